@@ -69,7 +69,7 @@ def measure_error(build: Path, model: Path) -> float:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m bench.applications", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m bench.keras_zoo", description=__doc__)
     parser.add_argument("names", nargs="*", default=NETWORKS, help="default: %(default)s")
     build = Path(os.environ.get("ACLC_BUILD", ROOT / "build"))
     right = True
