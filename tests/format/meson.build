@@ -1,0 +1,1 @@
+executable('stored_names', 'stored_names.c', dependencies: runtime_internals)
