@@ -23,6 +23,17 @@ add_project_arguments(
 if not get_option('avx512')
   add_project_arguments('-DWITHOUT_AVX512', language: 'c')
 endif
+
+# libaclrun is kept small. With -g, debuggers still get unwind tables, in .debug_frame.
+lean_flags = ['-ffunction-sections', '-fdata-sections']
+cold_flags = []
+if get_option('optimization') in ['2', '3']
+  lean_flags += ['-fno-asynchronous-unwind-tables', '-fno-unwind-tables']
+  # For size alone, x86 would copy every struct with a string instruction that is slow to start.
+  cold_flags += ['-Os', cc.get_supported_arguments('-mstringop-strategy=libcall')]
+endif
+add_project_link_arguments('-Wl,--gc-sections', language: 'c')
+
 includes = include_directories('.', 'include')
 
 protoc = find_program('protoc-c', native: true)
@@ -36,6 +47,7 @@ runtime_dependencies = [
 
 # Each folder adds to these. libaclrun is the runtime's sources; libaclc is both.
 runtime_sources = []
+cold_sources = [] # the runtime's that have no loops over tensors
 compiler_sources = []
 kernel_sources = [] # built once for each instruction set
 
@@ -48,12 +60,20 @@ subdir('frontend')
 subdir('passes')
 subdir('codegen')
 
+cold_objects = static_library(
+  'cold',
+  cold_sources,
+  c_args: lean_flags + cold_flags,
+  include_directories: includes,
+  dependencies: runtime_dependencies,
+)
 runtime_objects = static_library(
   'runtime',
   runtime_sources,
+  c_args: lean_flags,
   include_directories: includes,
   dependencies: runtime_dependencies,
-  link_whole: kernel_libraries,
+  link_whole: [cold_objects, kernel_libraries],
 )
 compiler_objects = static_library(
   'compiler',

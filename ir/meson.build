@@ -1,14 +1,20 @@
 runtime_sources += files(
-  'interpolation.c',
-  'packing.c',
-  'attributes.c',
-  'builder.c',
   'dtype.c',
   'elements.c',
+  'interpolation.c',
+  'narrow_float.c',
+  'narrowing.c',
+  'packing.c',
+  'tensor.c',
+  'type.c',
+)
+
+cold_sources += files(
+  'attributes.c',
+  'builder.c',
   'graph.c',
   'infer.c',
   'module.c',
-  'narrow_float.c',
   'ops.c',
   'ops/audio.c',
   'ops/axes.c',
@@ -19,8 +25,6 @@ runtime_sources += files(
   'ops/reshape.c',
   'ops/vision.c',
   'ops/slice.c',
-  'tensor.c',
-  'type.c',
   'verify.c',
   'fusion.c',
   'regions.c',
@@ -36,7 +40,6 @@ runtime_sources += files(
   'ops/resize.c',
   'ops/sampling.c',
   'ops/window.c',
-  'narrowing.c',
 )
 
 compiler_sources += files(

@@ -40,7 +40,7 @@ if host_machine.cpu_family() == 'x86_64'
     }
   endif
 elif host_machine.cpu_family() == 'aarch64'
-  instruction_sets += {'neon': []}
+  instruction_sets = {'neon': []}
 endif
 
 kernel_libraries = []
@@ -49,7 +49,7 @@ foreach isa, flags : instruction_sets
     'kernels_' + isa,
     kernel_sources + (isa == 'avx2' ? files('cpu/paired.c', 'cpu/attention_paired.c') : []),
     include_directories: includes,
-    c_args: flags + [
+    c_args: lean_flags + flags + [
       '-DISA_SUFFIX=' + isa,
       '-DBUILD_' + isa.to_upper(),
       # Generic kernels cannot spell out their multiply-adds, so loops that must agree would not.
@@ -73,7 +73,7 @@ if host_machine.cpu_family() == 'x86_64'
     integer_sets += {'avx512_vnni': instruction_sets['avx512'] + ['-DBUILD_AVX512', '-DBYTE_DOT']}
   endif
 elif host_machine.cpu_family() == 'aarch64'
-  integer_sets += {
+  integer_sets = {
     'neon': ['-DBUILD_NEON'],
     'neon_dot': ['-DBUILD_NEON', '-DBYTE_DOT', '-march=armv8.2-a+dotprod'],
     'neon_i8mm': ['-DBUILD_NEON', '-DBYTE_DOT', '-DBYTE_MATRIX', '-march=armv8.2-a+dotprod+i8mm'],
@@ -91,6 +91,6 @@ foreach isa, flags : integer_sets
     'cpu/integer_matrix.c',
     'cpu/integer_tile.c',
     include_directories: includes,
-    c_args: flags + ['-DISA_SUFFIX=' + isa, '-DINTEGER_ISA_NAME="@0@"'.format(isa), '-Wno-psabi'],
+    c_args: lean_flags + flags + ['-DISA_SUFFIX=' + isa, '-DINTEGER_ISA_NAME="@0@"'.format(isa), '-Wno-psabi'],
   )
 endforeach

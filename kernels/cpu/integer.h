@@ -181,10 +181,9 @@ typedef struct IntegerCellKernels {
 #endif
 #elif defined(__aarch64__)
 #define INTEGER_DECLARE(Table, name) \
-  extern const Table name##_generic, name##_neon, name##_neon_dot, name##_neon_i8mm
+  extern const Table name##_neon, name##_neon_dot, name##_neon_i8mm
 #define INTEGER_SELECT(name, machine) \
-  ((machine)->isa == ISA_GENERIC ? &name##_generic : \
-   !HAS_FEATURE(machine, BYTE_DOT) ? &name##_neon : \
+  (!HAS_FEATURE(machine, BYTE_DOT) ? &name##_neon : \
    HAS_FEATURE(machine, BYTE_MATRIX) ? &name##_neon_i8mm : &name##_neon_dot)
 #else
 #define INTEGER_DECLARE ISA_DECLARE

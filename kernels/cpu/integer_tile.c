@@ -215,7 +215,9 @@ INLINE void multiply_tile(int rows, int vectors, IntegerTile *tile) {
   int64_t panel_bytes = tile->panel_bytes;
   for (const char *end = input + tile->depth * (int64_t)sizeof(Element); input < end;) {
     __builtin_prefetch(ahead += ahead_step, 0, 2);
+#if !defined(BYTE_DOT) // which has one step
     UNROLL
+#endif
     for (int step = 0; step < (int)sizeof(Element); step++, input += 4, weights += STEP_BYTES) {
       IntVector columns[TILE_VECTORS];
       UNROLL

@@ -27,11 +27,8 @@ static bool is_supported(Isa isa) {
     return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
            __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
 #endif
-#elif defined(__aarch64__)
-  if (isa == ISA_NEON)
-    return true;
 #endif
-  return isa == ISA_GENERIC;
+  return isa == ISA_BASELINE;
 }
 
 static unsigned features_of(Isa isa) {
@@ -66,6 +63,8 @@ Status machine_detect(Machine *machine) {
     isa--;
   if (isa < 0)
     return status_error("ACLC_ISA is \"%s\"; it can be generic, neon, avx2 or avx512", cap);
+  bool is_plain = isa == ISA_GENERIC;
+  isa = (int)max_int(isa, ISA_BASELINE);
   while (!is_supported((Isa)isa))
     isa--;
   *machine = (Machine){
@@ -74,7 +73,7 @@ Status machine_detect(Machine *machine) {
       .l1_bytes = cache_size(_SC_LEVEL1_DCACHE_SIZE, 64 << 10),
       .l2_bytes = cache_size(_SC_LEVEL2_CACHE_SIZE, 512 << 10),
       .l3_bytes = cache_size(_SC_LEVEL3_CACHE_SIZE, 2 << 20),
-      .features = features_of((Isa)isa),
+      .features = is_plain ? 0 : features_of((Isa)isa),
   };
   return STATUS_OK;
 }

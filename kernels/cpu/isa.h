@@ -11,6 +11,13 @@
 
 typedef enum { ISA_GENERIC, ISA_NEON, ISA_AVX2, ISA_AVX512 } Isa;
 
+// The least that is built. Every 64-bit Arm CPU has NEON.
+#if defined(__aarch64__)
+#define ISA_BASELINE ISA_NEON
+#else
+#define ISA_BASELINE ISA_GENERIC
+#endif
+
 // Extensions of an instruction set, one bit each.
 enum {
   FEATURE_BYTE_DOT = 1,    // AVX-VNNI, AVX-512 VNNI, or Arm's dot product
@@ -42,8 +49,8 @@ const char *isa_name(Isa isa);
 #define ISA_SELECT(name, isa)                                                                      \
   ((isa) == ISA_AVX512 ? &name##_avx512 : (isa) == ISA_AVX2 ? &name##_avx2 : &name##_generic)
 #elif defined(__aarch64__)
-#define ISA_DECLARE(Table, name) extern const Table name##_generic, name##_neon
-#define ISA_SELECT(name, isa) ((isa) == ISA_NEON ? &name##_neon : &name##_generic)
+#define ISA_DECLARE(Table, name) extern const Table name##_neon
+#define ISA_SELECT(name, isa) ((void)(isa), &name##_neon)
 #else
 #define ISA_DECLARE(Table, name) extern const Table name##_generic
 #define ISA_SELECT(name, isa) ((void)(isa), &name##_generic)

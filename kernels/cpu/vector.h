@@ -25,9 +25,15 @@
 #else
 #define LANES 4
 #define VECTOR_REGISTERS 16
+#if defined(__SSE__)
+#define BUILD_SSE
+#include <xmmintrin.h>
+#endif
 #endif
 
 #define INLINE static inline __attribute__((always_inline))
+// For loops of a constant count. GCC 12 hands the request of one that can run only once to the loop
+// around it.
 #define UNROLL _Pragma("GCC unroll 32")
 
 typedef float Vector __attribute__((vector_size(LANES * 4)));
@@ -53,8 +59,15 @@ INLINE __m256i first_lanes(int count) {
 }
 #endif
 
+// Without masks, a part of a vector takes several branches, which would double the code of a tile.
+#if defined(BUILD_AVX512) || defined(BUILD_AVX2)
+#define INLINE_IF_MASKED INLINE
+#else
+#define INLINE_IF_MASKED static __attribute__((noinline, unused))
+#endif
+
 // The first `count` lanes, from 0 to LANES; the rest are zero, and their memory is not touched.
-INLINE Vector vector_load_part(const float *source, int count) {
+INLINE_IF_MASKED Vector vector_load_part(const float *source, int count) {
 #if defined(BUILD_AVX512)
   return _mm512_maskz_loadu_ps((__mmask16)((1U << count) - 1), source);
 #elif defined(BUILD_AVX2)
@@ -69,7 +82,7 @@ INLINE Vector vector_load_part(const float *source, int count) {
 #endif
 }
 
-INLINE void vector_store_part(float *target, Vector value, int count) {
+INLINE_IF_MASKED void vector_store_part(float *target, Vector value, int count) {
 #if defined(BUILD_AVX512)
   _mm512_mask_storeu_ps(target, (__mmask16)((1U << count) - 1), value);
 #elif defined(BUILD_AVX2)
@@ -110,6 +123,8 @@ INLINE Vector vector_at_least(Vector value, Vector bound) {
   return _mm256_max_ps(bound, value);
 #elif defined(BUILD_NEON)
   return vmaxq_f32(bound, value);
+#elif defined(BUILD_SSE)
+  return _mm_max_ps(bound, value);
 #else
   return vector_select(value < bound, bound, value);
 #endif
@@ -122,6 +137,8 @@ INLINE Vector vector_at_most(Vector value, Vector bound) {
   return _mm256_min_ps(bound, value);
 #elif defined(BUILD_NEON)
   return vminq_f32(bound, value);
+#elif defined(BUILD_SSE)
+  return _mm_min_ps(bound, value);
 #else
   return vector_select(value > bound, bound, value);
 #endif

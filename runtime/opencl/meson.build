@@ -1,4 +1,4 @@
-runtime_sources += files(
+cold_sources += files(
   'api.c',
   'context.c',
   'devices.c',

@@ -12,6 +12,15 @@ libraries = {
   'aclc': ['Compiles and runs neural networks', [compiler_objects, runtime_objects]],
 }
 
+# Older linkers, and those for Arm, only warn of this option; older loaders do not know its result.
+pack_relocations = '-Wl,-z,pack-relative-relocs'
+packed_relocations = []
+if cc.has_multi_link_arguments(pack_relocations, '-Wl,--fatal-warnings') and cc.compiles(
+  '#include <features.h>\n_Static_assert(__GLIBC_PREREQ(2, 36), "");',
+)
+  packed_relocations += pack_relocations
+endif
+
 foreach name, library : libraries
   # Hidden symbols in an archive would still collide with a program's own. Linked into one object,
   # they can be made local.
@@ -32,6 +41,7 @@ foreach name, library : libraries
     shared = shared_library(
       name,
       link_whole: library[1],
+      link_args: packed_relocations,
       dependencies: runtime_dependencies,
       version: meson.project_version(),
       install: true,

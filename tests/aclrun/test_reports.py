@@ -1,6 +1,7 @@
 """The command line, random inputs, and what aclrun prints."""
 
 import json
+import platform
 
 import numpy as np
 import pytest
@@ -88,7 +89,8 @@ def test_backend_is_what_ran(tools):
     binary = tools.compile(DENSE)
     assert report(tools, binary, "--interp")["backend"] == "interp"
     capped = tools.aclrun(binary, "--json", env={"ACLC_ISA": "generic"})
-    assert json.loads(capped.stdout)["backend"] == "generic"
+    least = "neon" if platform.machine() == "aarch64" else "generic"
+    assert json.loads(capped.stdout)["backend"] == least
 
 
 def test_json_holds_numbers_that_are_not_finite(tools):

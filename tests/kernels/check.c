@@ -277,7 +277,7 @@ static Status check_node(Check *check) {
   while (check->step.kind) {
     TRY(status_wrap(check_machine(check, machine), "%s, features %u", isa_name(machine.isa),
                     machine.features));
-    if (machine.isa == ISA_GENERIC)
+    if (machine.isa == ISA_BASELINE && !machine.features)
       break;
     if (machine.features) // drop the newest
       machine.features &= ~BIT(31 - __builtin_clz(machine.features));
