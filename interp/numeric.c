@@ -1,4 +1,4 @@
-#include "interp/interpreter.h"
+#include "interp/evaluate.h"
 
 #include <math.h>
 
@@ -59,23 +59,5 @@ Status evaluate_log_accumulate(Evaluation *evaluation) {
       tensor_set(evaluation->results[0], at, total);
     }
   }
-  return STATUS_OK;
-}
-
-// The Box-Muller transform.
-static double random_normal(uint64_t *state) {
-  double radius = sqrt(-2 * log(1 - random_unit(state)));
-  return radius * cos(2 * M_PI * random_unit(state));
-}
-
-Status evaluate_random(Evaluation *evaluation) {
-  const RandomAttributes *random = evaluation->node->attributes;
-  Tensor *result = evaluation->results[0];
-  uint64_t seed = (uint64_t)random->seed;
-  uint64_t state = random_bits(&evaluation->interpreter->random_state) ^ random_bits(&seed);
-  for (int64_t i = 0, count = tensor_count(result); i < count; i++)
-    do
-      tensor_set(result, i, random->normal ? random_normal(&state) : random_unit(&state));
-    while (!random->normal && tensor_get(result, i) >= 1); // rounded up to the open end
   return STATUS_OK;
 }

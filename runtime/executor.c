@@ -88,7 +88,8 @@ static Status run_task(const Executor *executor, const Binding *binding, const T
   if (!step->kind)
     return task_interpret(task, executor->interpreter);
   StepContext context = {executor->pool, executor->workspace + task->scratch.offset,
-                         executor->workspace + binding->private_offset, binding->private_stride};
+                         executor->workspace + binding->private_offset, binding->private_stride,
+                         &executor->interpreter->random_state};
   Status status = step->kind->run(step, &context);
   return status ? node_error(step->node, status) : STATUS_OK;
 }

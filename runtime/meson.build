@@ -4,6 +4,7 @@ runtime_sources += files(
   'steps/winograd_redo.c',
   'steps/accumulate.c',
   'steps/fourier.c',
+  'steps/random.c',
   'steps/sampling.c',
   'steps/scan.c',
   'steps/spectrum.c',

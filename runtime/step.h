@@ -49,6 +49,7 @@ typedef struct StepContext {
   void *scratch; // aligned to 64 bytes, and not initialised
   char *private_memory;
   size_t private_stride;
+  uint64_t *random_state; // the session's
 } StepContext;
 
 // A thread's `private_size` bytes, aligned to 64 and not initialised.

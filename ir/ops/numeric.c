@@ -4,7 +4,8 @@
 const Schema dft_schema = SCHEMA(DftAttributes, FIELD(DftAttributes, inverse, BOOL));
 const Schema random_schema =
     SCHEMA(RandomAttributes, FIELD_OF(RandomAttributes, dtype, ENUM, dtype_names),
-           FIELD(RandomAttributes, normal, BOOL), FIELD(RandomAttributes, seed, INT));
+           FIELD(RandomAttributes, normal, BOOL), FIELD(RandomAttributes, seed, INT),
+           FIELD(RandomAttributes, twister, BOOL));
 
 static bool lacks_two_axes(const Type *type) {
   return type->rank != RANK_UNKNOWN && type->rank < 2;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ir/attributes.h"
+#include "support/numbers.h"
 
 // dft(x [..., N, 1 or 2]) is the discrete Fourier transform [..., N, 2] of N real or complex
 // numbers, for any N. The inverse divides by N.
@@ -15,12 +16,20 @@ typedef struct DftAttributes {
 #define REAL_BIN_ANGLE (-0x1p-60)
 
 // random(shape) is uniform in [0, 1), or standard normal. The numbers follow from `seed` and from
-// all that the session has drawn before.
+// all that the session has drawn before. With `twister`, a session's first uniform numbers are
+// those of MT19937 for that seed.
 typedef struct RandomAttributes {
   DType dtype;
   bool normal;
   int64_t seed;
+  bool twister;
 } RandomAttributes;
+
+// The state from which one evaluation draws. This moves the session's on.
+static inline uint64_t random_start(const RandomAttributes *random, uint64_t *session) {
+  uint64_t seed = (uint64_t)random->seed;
+  return random_bits(session) ^ random_bits(&seed);
+}
 
 extern const Schema dft_schema, random_schema;
 

@@ -74,3 +74,9 @@ Status infer_grid_sample(Inference *inference) {
     inference->results[0].dims[axis] = type_dim(axis == rank - 1 ? x : grid, axis);
   return STATUS_OK;
 }
+
+Status infer_decode_image(Inference *inference) {
+  inference->results[0] = TYPE_OF(DTYPE_U8, DIM_UNKNOWN, DIM_UNKNOWN, 3);
+  Type bytes = TYPE_OF(DTYPE_U8, DIM_UNKNOWN);
+  return expect_type(inference->operands[0].type, &bytes, "the file");
+}

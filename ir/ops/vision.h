@@ -44,8 +44,11 @@ typedef struct GridSampleAttributes {
 
 extern const Schema roi_pool_schema, grid_sample_schema;
 
+// decode_image(file u8[bytes]) is u8[height, width, 3]: the red, green and blue of a BMP, JPEG,
+// JPEG 2000, PNG, PNM, TIFF or WebP file. Anything else has no rows and no columns.
 // clang-format off
 #define VISION_OPERATORS(X) \
+  X(DECODE_IMAGE, decode_image, decode_image, 1, 1, 1, no, TRAIT_DYNAMIC) \
   X(NON_MAX_SUPPRESSION, non_max_suppression, non_max_suppression, 4, 5, 1, no, TRAIT_DYNAMIC) \
   X(ROI_POOL, roi_pool, roi_pool, 3, 3, 1, roi_pool, 0) \
   X(GRID_SAMPLE, grid_sample, grid_sample, 2, 2, 1, grid_sample, 0)

@@ -23,7 +23,7 @@
   X(softmax_rows) X(softmax) \
   X(normalize_rows) X(normalize) \
   X(arg_max) X(accumulate) X(attention) \
-  X(top_k) \
+  X(top_k) X(random) \
 // clang-format on
 
 #define DECLARE_KIND(name) extern const StepKind name##_step;

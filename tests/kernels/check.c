@@ -238,7 +238,7 @@ static Status run_step(Check *check, Pool *pool, bool at_end) {
   size_t private_size = (size_t)round_up((int64_t)step->private_size, BLOCK_ALIGNMENT);
   StepContext context = {pool, guarded_memory(arena, scratch_size, at_end),
                          guarded_memory(arena, private_size * (size_t)pool_threads(pool), at_end),
-                         private_size};
+                         private_size, &(uint64_t){0}};
   TRY(expect_outcome(check, step->kind->run(step, &context)));
   TRY(check_operands_are_unchanged(check, arena));
   for (int i = 0; i < check->node->result_count && !check->expectation.error; i++)

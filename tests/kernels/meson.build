@@ -8,6 +8,7 @@ kernel_test_sources = files(
   'winograd_test.c',
   'elementwise_test.c',
   'fourier_test.c',
+  'random_test.c',
   'lines_test.c',
   'main.c',
   'paired_test.c',

@@ -10,8 +10,8 @@ from tests.onnx.batch import Refused
 from tests.onnx.node_cases import Case, numeric_cases, stored_cases
 
 # docs/operators.md gives the reasons.
-REFUSED = re.compile(r"test_(adagrad|adam|(nesterov_)?momentum|ai_onnx_ml|image_decoder|gradient)")
-RANDOM = re.compile(r"test_(bernoulli|training_dropout(?!_zero_ratio))")
+REFUSED = re.compile(r"test_(adagrad|adam|(nesterov_)?momentum|ai_onnx_ml|gradient)")
+RANDOM = re.compile("test_bernoulli")
 DISPUTED = {
     "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True",
     "test_dft_inverse",

@@ -247,3 +247,14 @@ def test_dropout_in_training_mode(batch):
     result, mask = batch.run(model, [x]).outputs
     assert mask.mean() == pytest.approx(0.25, abs=0.01)
     np.testing.assert_array_equal(result, np.where(mask, 4 * x, 0))
+
+
+def test_seeded_dropout(batch):
+    """The first mask is that of ONNX's reference implementation, and the next is another."""
+    model = parse("""(float[2000] x) => (float[] a, float[] b) <float r = {0.5}, bool t = {1}> {
+        a = Dropout<seed = 77>(x, r, t)
+        b = Dropout<seed = 77>(a, r, t)
+    }""")
+    first, second = batch.run(model, [np.ones(2000, "f")]).outputs
+    np.testing.assert_array_equal(first != 0, np.random.RandomState(77).rand(2000) >= 0.5)
+    assert np.mean(second != 0) == pytest.approx(0.25, abs=0.03)

@@ -4,7 +4,7 @@ import onnx
 
 from harness import assert_operator_table, execute, find_program
 
-LEFT_OUT = {"ImageDecoder", "RegexFullMatch", "StringConcat", "StringNormalizer", "StringSplit"}
+LEFT_OUT = {"RegexFullMatch", "StringConcat", "StringNormalizer", "StringSplit"}
 
 
 def imported():

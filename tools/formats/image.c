@@ -13,8 +13,8 @@ bool image_has_magic(Bytes file) {
 
 #ifdef WITH_IMAGES
 
+#include "support/library.h"
 #include "tools/formats/image_decoders.h"
-#include "tools/formats/library.h"
 
 #include <libexif/exif-data.h>
 

@@ -1,6 +1,6 @@
+#include "support/library.h"
 #include "support/numbers.h"
 #include "tools/formats/image_decoders.h"
-#include "tools/formats/library.h"
 
 #include <jpeglib.h>
 #include <setjmp.h>

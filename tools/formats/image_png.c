@@ -1,5 +1,5 @@
+#include "support/library.h"
 #include "tools/formats/image_decoders.h"
-#include "tools/formats/library.h"
 
 #include <png.h>
 #include <setjmp.h>

@@ -2,7 +2,7 @@ format_sources = files('arrays.c', 'image.c', 'image_resample.c', 'npz.c', 'soun
 format_arguments = []
 format_dependencies = [compiler_internals, dependency('minizip'), dependency('zlib')]
 
-# Only the headers of these libraries are needed: library.h opens them when a file calls for it.
+# Only the headers of these libraries are needed: support/library.h opens them when a file calls for it.
 has_images = true
 foreach header : ['png.h', 'jpeglib.h', 'libexif/exif-data.h']
   found = cc.check_header(header, prefix: '#include <stdio.h>', required: get_option('images'))

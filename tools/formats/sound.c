@@ -59,7 +59,7 @@ Status sound_encode(Arena *arena, const Sound *sound, Bytes *file) {
 
 #ifdef WITH_SOUND
 
-#include "tools/formats/library.h"
+#include "support/library.h"
 
 #include <pthread.h>
 #include <sndfile.h>

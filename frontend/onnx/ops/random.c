@@ -53,6 +53,7 @@ static void import_multinomial(OnnxNode *node) {
   node->outputs[0] = build_reduce(builder, REDUCE_SUM, passed, INTS(2), false);
 }
 
+// A seed gives the mask of ONNX's reference implementation.
 static void drop_at_random(OnnxNode *node, int64_t seed) {
   Builder *builder = node->builder;
   Value *x = node->inputs[0];
@@ -60,8 +61,8 @@ static void drop_at_random(OnnxNode *node, int64_t seed) {
                                  : build_scalar(builder, DTYPE_F32, 0.5);
   ratio = build_select(builder, node->inputs[2], ratio, build_scalar(builder, DTYPE_F32, 0));
   ratio = build_as_scalar(builder, ratio);
-  Value *uniform = BUILD(builder, OP_RANDOM, &((RandomAttributes){DTYPE_F32, .seed = seed}),
-                         build_unary(builder, OP_SHAPE, x));
+  RandomAttributes random = {DTYPE_F32, .seed = seed, .twister = onnx_has(node, "seed")};
+  Value *uniform = BUILD(builder, OP_RANDOM, &random, build_unary(builder, OP_SHAPE, x));
   node->outputs[1] = build_binary(builder, OP_LESS_EQUAL, ratio, uniform);
   Value *share = build_activation(builder, ratio, (Activation){FUNCTION_AFFINE, -1, 1});
   Value *kept = build_binary(builder, OP_DIV, x, build_cast(builder, share, x->type.dtype));

@@ -1,4 +1,4 @@
-// Boxes, warping, and windows that are given by data.
+// Image files, boxes, warping, and windows that are given by data.
 #include "frontend/onnx/families.h"
 
 static void import_suppression(OnnxNode *node) {
@@ -238,11 +238,31 @@ static void import_deform_conv(OnnxNode *node) {
       build_add_optional(builder, result, bias ? build_along_axis(builder, bias, 1, rank) : NULL);
 }
 
+// ITU-R BT.601's weights in 16-bit fixed point, as in libjpeg.
+static Value *build_luma(Builder *builder, Value *image) {
+  Value *weights = build_cast(builder, build_ints(builder, INTS(19595, 38470, 7471)), DTYPE_I32);
+  Value *terms = build_binary(builder, OP_MUL, build_cast(builder, image, DTYPE_I32), weights);
+  Value *sum = build_reduce(builder, REDUCE_SUM, terms, INTS(2), true);
+  sum = build_with_scalar(builder, OP_ADD, sum, 1 << 15);
+  return build_cast(builder, build_with_scalar(builder, OP_DIV, sum, 1 << 16), DTYPE_U8);
+}
+
+static void import_image_decoder(OnnxNode *node) {
+  enum { RGB, BGR, GREY };
+  Builder *builder = node->builder;
+  int format = ONNX_CHOICE(node, "pixel_format", "RGB", "BGR", "Grayscale");
+  Value *image = build_unary(builder, OP_DECODE_IMAGE, node->inputs[0]);
+  if (format == BGR)
+    image = build_gather(builder, image, build_ints(builder, INTS(2, 1, 0)), 2);
+  node->outputs[0] = format == GREY ? build_luma(builder, image) : image;
+}
+
 const OnnxOperator onnx_vision_operators[] = {
     {"AffineGrid", import_affine_grid, 2, 2, 1, 0, WIDENED},
     {"Col2Im", import_col2im, 3, 3, 1, 0, WIDENED},
     {"DeformConv", import_deform_conv, 3, 5, 1, 0, WIDENED},
     {"GridSample", import_grid_sample, 2, 2, 1},
+    {"ImageDecoder", import_image_decoder, 1, 1, 1},
     {"MaxRoiPool", import_max_roi_pool, 2, 2, 1},
     {"NonMaxSuppression", import_suppression, 2, 5, 1},
     {"RoiAlign", import_roi_align, 3, 3, 1},
