@@ -85,11 +85,16 @@ def footprint_table(scores: list[Score]) -> str:
     return table(header, rows)
 
 
-def machine(board: Board) -> str:
+def setting(command: str, scores: list[Score]) -> str:
     processor = re.search(r"Model name: *(.*)", execute("lscpu"))
     peers = ", ".join(
-        f"{TITLES[peer]} {metadata.version(PACKAGES[peer])}" for peer in peers_in(board.scores)
+        f"{TITLES[peer]} {metadata.version(PACKAGES[peer])}" for peer in peers_in(scores)
     )
+    name = processor[1] if processor else platform.machine()
+    return f"Measured by `{command}` on {name}, beside {peers}."
+
+
+def machine(board: Board) -> str:
     rows: list[list[object]] = [
         [
             profile["threads"],
@@ -99,10 +104,8 @@ def machine(board: Board) -> str:
         for profile in board.profiles
     ]
     header = ["threads", "kernels", "GFLOP/s", "GB/s from cache", "GB/s from memory"]
-    return (
-        f"Measured by `{board.command}` on {processor[1] if processor else platform.machine()}, "
-        f"beside {peers}. That machine's ceilings:\n\n{table(header, rows)}"
-    )
+    intro = setting(board.command, board.scores)
+    return f"{intro} That machine's ceilings:\n\n{table(header, rows)}"
 
 
 def draw_chart(scores: list[Score], path: Path) -> None:
@@ -152,8 +155,12 @@ def sections(board: Board, chart: Path) -> Iterable[str]:
         yield "\n".join(f"- {s.model}: `{s.failure.splitlines()[0]}`" for s in failed)
 
 
-def write_page(board: Board, page: Path) -> None:
+def fill_page(page: Path, parts: Iterable[str]) -> None:
     """Replaces what stands between the page's two marks."""
     before, _, rest = page.read_text().partition(BEGIN)
-    body = "\n\n".join(sections(board, page.with_suffix(".svg")))
+    body = "\n\n".join(parts)
     page.write_text(f"{before}{BEGIN}\n\n{body}\n\n{END}{rest.partition(END)[2]}")
+
+
+def write_page(board: Board, page: Path) -> None:
+    fill_page(page, sections(board, page.with_suffix(".svg")))
