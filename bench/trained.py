@@ -190,7 +190,7 @@ APPLICATIONS = {
     "minilm": Application(
         "MiniLM",
         partial(from_hub, "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
-        {f"{n}×{m} tokens": partial(tokens, n, m) for n, m in ((1, 16), (1, 128), (8, 64))},
+        {f"{n}x{m} tokens": partial(tokens, n, m) for n, m in ((1, 16), (1, 128), (8, 64))},
     ),
     "piper": Application(
         "Piper",
@@ -227,15 +227,15 @@ APPLICATIONS = {
         "OCR detection",
         partial(from_rapidocr, "ch_PP-OCRv4_det_infer.onnx"),
         {
-            "320×480 text": partial(text_image, 1, 320, 480),
-            "736×960 text": partial(text_image, 1, 736, 960),
-            "128×224 noise": partial(noise_image, 128, 224),
+            "320x480 text": partial(text_image, 1, 320, 480),
+            "736x960 text": partial(text_image, 1, 736, 960),
+            "128x224 noise": partial(noise_image, 128, 224),
         },
     ),
     "ocr_recognition": Application(
         "OCR recognition",
         partial(from_rapidocr, "ch_PP-OCRv4_rec_infer.onnx"),
-        {f"{n}×48×{m}": partial(text_image, n, 48, m) for n, m in ((1, 320), (6, 480))},
+        {f"{n}x48x{m}": partial(text_image, n, 48, m) for n, m in ((1, 320), (6, 480))},
     ),
 }
 STREAMING = ("silero_vad", "dtln", "gtcrn")
