@@ -32,7 +32,6 @@ if get_option('optimization') in ['2', '3']
   # For size alone, x86 would copy every struct with a string instruction that is slow to start.
   cold_flags += ['-Os', cc.get_supported_arguments('-mstringop-strategy=libcall')]
 endif
-add_project_link_arguments('-Wl,--gc-sections', language: 'c')
 
 includes = include_directories('.', 'include')
 

@@ -41,7 +41,7 @@ foreach name, library : libraries
     shared = shared_library(
       name,
       link_whole: library[1],
-      link_args: packed_relocations,
+      link_args: ['-Wl,--gc-sections', packed_relocations],
       dependencies: runtime_dependencies,
       version: meson.project_version(),
       install: true,
