@@ -116,7 +116,10 @@ static Status run(void *context) {
 }
 
 static Status guarded(aclc_session *session, Status (*body)(void *)) {
+  Pool *pool = session->executor ? session->executor->pool : NULL;
+  pool_enter(pool);
   Status status = arena_guard(body, session);
+  pool_leave(pool);
   if (status) {
     drop_outputs(session);
     session->cancelled = false;

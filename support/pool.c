@@ -58,6 +58,7 @@ struct Pool {
   unsigned generation; // of the process that started them
   atomic_bool stopping;
   alignas(OWN_LINE) atomic_uint user; // 0, or the generation of the process that is using the pool
+  _Atomic uint64_t callers;           // their process's generation, then 32 bits of their count
   alignas(OWN_LINE) _Atomic int64_t finished;
   Worker workers[];
 };
@@ -239,14 +240,33 @@ int pool_threads(const Pool *pool) {
   return pool ? pool->threads : 1;
 }
 
-// A user left over from before a fork does not count.
-static bool acquire(Pool *pool) {
+// Callers left over from before a fork do not count.
+void pool_enter(Pool *pool) {
+  uint64_t none = (uint64_t)process_generation << 32;
+  uint64_t seen = none;
+  while (pool &&
+         !atomic_compare_exchange_weak(&pool->callers, &seen, (seen < none ? none : seen) + 1)) {
+  }
+}
+
+void pool_leave(Pool *pool) {
+  if (pool)
+    pool->callers--;
+}
+
+// Returns how many threads a job can have, or 0 if the caller is to do it alone. A user left over
+// from before a fork does not count.
+static int acquire(Pool *pool) {
+  if (!pool)
+    return 0;
   unsigned generation = process_generation;
-  if (!pool || atomic_exchange(&pool->user, generation) == generation)
-    return false;
+  uint64_t callers = atomic_load_explicit(&pool->callers, memory_order_relaxed);
+  int64_t others = callers >> 32 == generation ? max_int((uint32_t)callers, 1) - 1 : 0;
+  if (pool->threads - others <= 1 || atomic_exchange(&pool->user, generation) == generation)
+    return 0;
   if (pool->generation != generation)
     start_workers(pool); // jobs make do with as many as start
-  return true;
+  return (int)min_int(pool->running, pool->threads - others);
 }
 
 static void release(Pool *pool) {
@@ -270,14 +290,15 @@ static void run_job(Pool *pool, const Job *job, int64_t count, uint64_t flags) {
 }
 
 void pool_for(Pool *pool, int64_t count, PoolTask task, void *context) {
-  if (count <= 1 || !acquire(pool)) {
+  int threads = count > 1 ? acquire(pool) : 0;
+  if (!threads) {
     for (int64_t index = 0; index < count; index++)
       task(context, index, 0);
     return;
   }
   for (int64_t first = 0; first < count; first += MOST_INDICES) {
     int64_t part = min_int(count - first, MOST_INDICES);
-    run_job(pool, &(Job){task, context, first, (int)min_int(part, pool->running)}, part, 0);
+    run_job(pool, &(Job){task, context, first, (int)min_int(part, threads)}, part, 0);
   }
   release(pool);
 }
@@ -323,11 +344,12 @@ static void run_member(void *context, int64_t index, int thread) {
 
 void pool_team(Pool *pool, int most, TeamMember member, void *context) {
   Team team = {.member = member, .context = context, .threads = 1};
-  if (most <= 1 || !acquire(pool)) {
+  int threads = most > 1 ? acquire(pool) : 0;
+  if (!threads) {
     member(context, &team, 0, 1);
     return;
   }
-  team.threads = (int)min_int(most, pool->running);
+  team.threads = (int)min_int(most, threads);
   team.workers = pool->workers;
   for (int thread = 0; thread < team.threads; thread++)
     atomic_store_explicit(&team.workers[thread].arrivals, 0, memory_order_relaxed);

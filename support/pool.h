@@ -20,6 +20,11 @@ MUST_USE Status pool_create(int threads, Pool **pool);
 void pool_destroy(Pool *pool);
 int pool_threads(const Pool *pool);
 
+// Bracket a series of jobs, such as a session's run. Each caller keeps a processor busy by itself,
+// so a job goes without one worker for each other caller.
+void pool_enter(Pool *pool);
+void pool_leave(Pool *pool);
+
 // Calls `task` once for each index below `count`. Thread t starts on the t-th contiguous share, so
 // that it meets the rows it wrote in the previous job, and then takes work from slower threads.
 typedef void (*PoolTask)(void *context, int64_t index, int thread);

@@ -108,6 +108,25 @@ Test(pool, is_shared_by_callers) {
   }
 }
 
+static void note_team_size(void *size, Team *team, int thread, int threads) {
+  (void)team;
+  if (thread == 0)
+    *(int *)size = threads;
+}
+
+Test(pool, other_callers_take_the_places_of_workers) {
+  int size = 0;
+  for (int callers = 1; callers <= THREADS + 1; callers++) {
+    pool_enter(pool);
+    pool_team(pool, THREADS, note_team_size, &size);
+    cr_assert_eq(size, max_int(THREADS + 1 - callers, 1));
+  }
+  for (int callers = 1; callers <= THREADS + 1; callers++)
+    pool_leave(pool);
+  pool_team(pool, THREADS, note_team_size, &size);
+  cr_assert_eq(size, THREADS);
+}
+
 Test(pool, works_after_fork) {
   cr_assert_eq(run_relay(pool, THREADS), THREADS);
   pid_t child = fork();
