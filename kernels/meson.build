@@ -80,17 +80,32 @@ elif host_machine.cpu_family() == 'aarch64'
   }
 endif
 
+# What multiplies no bytes is the same in all variants of an instruction set, and is built once.
+foreach isa, flags : instruction_sets
+  kernel_libraries += static_library(
+    'integer_rows_' + isa,
+    'cpu/integer_cell.c',
+    'cpu/integer_finish.c',
+    'cpu/integer_map.c',
+    include_directories: includes,
+    c_args: lean_flags + flags + ['-DISA_SUFFIX=' + isa, '-DBUILD_' + isa.to_upper(), '-Wno-psabi'],
+  )
+endforeach
+
 foreach isa, flags : integer_sets
+  vectors = isa == 'avx_vnni' ? 'avx2' : isa.split('_')[0]
   kernel_libraries += static_library(
     'integer_' + isa,
     isa == 'avx2_bytes' ? 'cpu/integer_excess.c' : [],
-    'cpu/integer_cell.c',
-    'cpu/integer_finish.c',
     'cpu/integer_gather.c',
-    'cpu/integer_map.c',
     'cpu/integer_matrix.c',
     'cpu/integer_tile.c',
     include_directories: includes,
-    c_args: lean_flags + flags + ['-DISA_SUFFIX=' + isa, '-DINTEGER_ISA_NAME="@0@"'.format(isa), '-Wno-psabi'],
+    c_args: lean_flags + flags + [
+      '-DISA_SUFFIX=' + isa,
+      '-DVECTOR_SUFFIX=' + vectors,
+      '-DINTEGER_ISA_NAME="@0@"'.format(isa),
+      '-Wno-psabi',
+    ],
   )
 endforeach

@@ -192,9 +192,9 @@ typedef struct IntegerCellKernels {
 // clang-format on
 
 INTEGER_DECLARE(IntegerMatrixKernels, integer_matrix_kernels);
-INTEGER_DECLARE(IntegerFinishKernels, integer_finish_kernels);
-INTEGER_DECLARE(IntegerCellKernels, integer_cell_kernels);
-INTEGER_DECLARE(IntegerMapKernels, integer_map_kernels);
+ISA_DECLARE(IntegerFinishKernels, integer_finish_kernels);
+ISA_DECLARE(IntegerCellKernels, integer_cell_kernels);
+ISA_DECLARE(IntegerMapKernels, integer_map_kernels);
 
 // The unsigned zero point of the input under a row of the result.
 static inline int32_t windows_zero_point(const ByteWindows *windows, int64_t row) {

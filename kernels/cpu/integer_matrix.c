@@ -95,7 +95,7 @@ static void multiply_strip(const IntegerBlock *strip, IntegerTile tile, IntegerS
 #else
     (void)excess;
 #endif
-    ISA_NAME(integer_finish_kernels).finish(&part, &sums);
+    ISA_EXPAND(integer_finish_kernels, VECTOR_SUFFIX).finish(&part, &sums);
     tile.input += part.rows * tile.input_stride;
     sums.row_sums = sums.row_sums ? sums.row_sums + part.rows : NULL;
   }

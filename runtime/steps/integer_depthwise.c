@@ -48,8 +48,8 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
   IntegerDepthwise *state = step->state;
   integer_linear_bind(&state->linear, step, machine, arena);
   state->convolution = ISA_SELECT(depthwise_kernels, machine->isa);
-  state->maps = INTEGER_SELECT(integer_map_kernels, machine);
-  state->finisher = INTEGER_SELECT(integer_finish_kernels, machine);
+  state->maps = ISA_SELECT(integer_map_kernels, machine->isa);
+  state->finisher = ISA_SELECT(integer_finish_kernels, machine->isa);
   const ConvShape *whole = &state->linear.shape;
   Depthwise *shape = &state->shape;
   *shape = (Depthwise){state->linear.windows.axes[1], state->linear.windows.axes[2], whole->groups};

@@ -49,7 +49,7 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
   const IntegerLstmAttributes *attributes = step->node->attributes;
   const Type *weights = &step->operands[INTEGER_LSTM_WEIGHTS]->type;
   lstm->products = INTEGER_SELECT(integer_matrix_kernels, machine);
-  lstm->kernels = INTEGER_SELECT(integer_cell_kernels, machine);
+  lstm->kernels = ISA_SELECT(integer_cell_kernels, machine->isa);
   int32_t clip = (int32_t)attributes->cell_clip;
   IntegerCell *cell = &lstm->cell;
   *cell = (IntegerCell){.gates = (int)weights->dims[0],

@@ -53,7 +53,7 @@ static bool accepts_lookup(const Step *step) {
 static void bind(Step *step, const Machine *machine, Arena *arena) {
   (void)arena;
   ByteMap *map = step->state;
-  map->kernels = INTEGER_SELECT(integer_map_kernels, machine);
+  map->kernels = ISA_SELECT(integer_map_kernels, machine->isa);
   const Type *type = &step->results[0]->type;
   const View *views[] = {step->results[0], step->operands[0], step->operands[is_binary(step)]};
   int64_t strides[ARRAYS][MAX_RANK] = {0};

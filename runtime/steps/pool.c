@@ -89,7 +89,7 @@ static void cut_rows(Pooling *pooling, int64_t images) {
 }
 
 static void bind_bytes(Pooling *pooling, const Step *step, const Machine *machine) {
-  const IntegerMapKernels *kernels = INTEGER_SELECT(integer_map_kernels, machine);
+  const IntegerMapKernels *kernels = ISA_SELECT(integer_map_kernels, machine->isa);
   DType dtype = step->operands[0]->type.dtype;
   pooling->combine_bytes = kernels->maximum;
   pooling->bytes.term.flip = byte_flip(dtype);

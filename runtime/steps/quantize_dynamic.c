@@ -26,7 +26,7 @@ static bool accepts(const Step *step) {
 static void bind(Step *step, const Machine *machine, Arena *arena) {
   (void)arena;
   Dynamic *dynamic = step->state;
-  dynamic->kernels = INTEGER_SELECT(integer_map_kernels, machine);
+  dynamic->kernels = ISA_SELECT(integer_map_kernels, machine->isa);
   dynamic->parts = type_count(&step->results[QUANTIZE_SCALE]->type);
   dynamic->length = type_count(&step->operands[0]->type) / dynamic->parts;
   dynamic->pieces = divide_up(dynamic->length, PIECE_LENGTH);
