@@ -2,6 +2,7 @@
 
 #include "tools/aclrun/folder.h"
 #include "tools/aclrun/inputs.h"
+#include "tools/common/progress.h"
 
 #include <math.h>
 #include <sys/stat.h>
@@ -10,6 +11,7 @@ typedef struct {
   Arena *arena;
   const Settings *settings;
   Paths paths;
+  Progress progress;
 } Files;
 
 static Status check_values(Arena *arena, const aclc_port *port, const aclc_tensor *array) {
@@ -31,7 +33,9 @@ static Status check_and_run(Arena *arena, Job *job, const Feed *feeds) {
 }
 
 static aclc_error *run_file(void *context, int index, aclc_model *model, aclc_session *session) {
-  const Files *files = context;
+  Files *files = context;
+  if (index == 0)
+    files->progress = progress_start("samples", files->paths.count);
   const char *path = files->paths.items[index];
   Arena *arena = arena_create(files->arena);
   Job job = {files->settings, model, session};
@@ -39,6 +43,9 @@ static aclc_error *run_file(void *context, int index, aclc_model *model, aclc_se
   Status status = inputs_read_file(arena, &job, NULL, path, feeds);
   status = status ? status : status_wrap(check_and_run(arena, &job, feeds), "%s", path);
   arena_destroy(arena);
+  progress_update(&files->progress, index + 1);
+  if (status || index + 1 == files->paths.count)
+    progress_clear(&files->progress);
   return status_wrap(status, "--calibrate");
 }
 

@@ -39,8 +39,9 @@ static Command command = {
     .summary = "compile a neural network",
     .usage = "MODEL [-o OUT] [FLAG]...",
     .description = "Compiles a neural network to one file that aclrun and libaclrun run. MODEL is "
-                   "ONNX or text IR, told apart by content. An ordinary model needs no flag: a "
-                   "dimension left open stays open.",
+                   "ONNX, a TensorFlow GraphDef or SavedModel folder, TFLite or text IR, told "
+                   "apart by content. An ordinary model needs no flag: a dimension left open stays "
+                   "open.",
     .examples = "aclc resnet.onnx -o resnet.bin\n"
                 "aclc detector.onnx --shape images=1x3x640x640 --io-layout nhwc\n"
                 "aclc vad.onnx --const sr=16000 --state stateN=state\n"
