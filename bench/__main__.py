@@ -10,7 +10,7 @@ from bench import ROOT, BenchError
 from bench.models import TARGETS, find_model
 from bench.page import Board, write_page
 from bench.peers import LOADERS
-from bench.score import Plan, Score, compile_model, score_model
+from bench.score import OURS, Plan, Score, compile_model, score_model
 
 OPEN_NETWORKS = ("resnet50_open", "mobilenet_v2_open", "lstm_2x256_open", "bert_open")
 
@@ -33,6 +33,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     add("--seed", type=int, default=0, help="of the draw")
     add("--aclc-flags", default="", metavar="FLAGS", help="as in --aclc-flags='--math strict'")
+    add("--python", action="store_true", help="also time aclc through its Python package")
     add("--make", action="store_true", help="only make the model files")
     add("--write", action="store_true", help="write the results into docs/benchmarks.md")
     add("--build", type=Path, default=os.environ.get("ACLC_BUILD", ROOT / "build"))
@@ -49,16 +50,21 @@ def make_plan(arguments: argparse.Namespace) -> Plan:
         round_seconds=0.05 if arguments.quick else 0.25,
         aclc_flags=shlex.split(arguments.aclc_flags),
         measures_start=not arguments.quick,
+        times_python=arguments.python,
     )
 
 
 def describe(score: Score) -> str:
     times = "  ".join(f"{name} {ms:.4g}" for name, ms in score.ms.items())
     start = f"  start {score.start_ms:.4g} ms" if score.start_ms > 0 else ""
+    python = ""
+    if score.python_ms > 0:
+        change = score.python_ms / score.ms[OURS] - 1
+        python = f"  from Python {score.python_ms:.4g} ms ({change:+.1%})"
     return (
         f"{score.model}  threads {score.threads}  {times} ms  ratio {score.ratio:.2f}  "
         f"error {score.error:.0e}{'' if score.right else ' OVER BUDGET'}{start}  "
-        f"memory {score.peak_bytes >> 20} MiB (file {score.file_bytes >> 20})"
+        f"memory {score.peak_bytes >> 20} MiB (file {score.file_bytes >> 20}){python}"
     )
 
 

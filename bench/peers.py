@@ -80,6 +80,15 @@ def load_litert(path: str, inputs: Arrays, threads: int) -> Loaded:
     return run, outputs
 
 
+def load_package(path: str, inputs: Arrays, threads: int) -> Loaded:
+    """aclc itself, from Python. It takes a model.bin."""
+    import aclc
+
+    model = aclc.load(path, threads=threads)
+    return lambda: model.run(inputs), lambda: model.run(inputs)
+
+
+PACKAGE = "aclc-python"
 LOADERS = {"onnxruntime": load_onnxruntime, "openvino": load_openvino, "litert": load_litert}
 TITLES = {"onnxruntime": "ONNX Runtime", "openvino": "OpenVINO", "litert": "LiteRT"}
 PACKAGES = {"onnxruntime": "onnxruntime", "openvino": "openvino", "litert": "ai-edge-litert"}
@@ -104,7 +113,8 @@ def median_ms(run: Callable[[], object], seconds: float) -> float:
 
 
 def serve(peer: str, path: str, inputs: str, outputs: str, threads: str) -> None:
-    run, get_outputs = LOADERS[peer](path, dict(np.load(inputs)), int(threads))
+    load = load_package if peer == PACKAGE else LOADERS[peer]
+    run, get_outputs = load(path, dict(np.load(inputs)), int(threads))
     np.savez(outputs, allow_pickle=False, **get_outputs())
     print(json.dumps(0), flush=True)
     for seconds in sys.stdin:

@@ -13,7 +13,7 @@ import numpy as np
 from bench import BenchError
 from bench.engines import Compiled, Ours, Peer
 from bench.models import Model, random_inputs
-from bench.peers import peers_for
+from bench.peers import PACKAGE, peers_for
 
 ERROR_BUDGET = 1e-4
 OURS = "aclc"
@@ -28,6 +28,7 @@ class Plan:
     round_seconds: float
     aclc_flags: list[str]
     measures_start: bool
+    times_python: bool = False
 
 
 @dataclass
@@ -35,6 +36,7 @@ class Score:
     model: str
     threads: int
     ms: dict[str, float] = field(default_factory=dict)  # the median of each runtime's best round
+    python_ms: float = math.nan  # the same for aclc's Python package
     error: float = math.nan
     start_ms: float = math.nan
     peak_bytes: int = 0
@@ -94,13 +96,20 @@ def race(plan: Plan, model: Model, compiled: Compiled, inputs: Path, threads: in
     folder = compiled.binary.parent
     ours = Ours(compiled, inputs, folder / "ours.npz", threads)
     score = Score(model.name, threads)
-    with started_peers(plan, model, inputs, threads, folder) as peers:
+    with contextlib.ExitStack() as stack:
+        peers = stack.enter_context(started_peers(plan, model, inputs, threads, folder))
         score.error = worst_error(folder / "ours.npz", folder / f"{next(iter(peers))}.npz")
         engines: dict[str, Ours | Peer] = {OURS: ours, **peers}
+        if plan.times_python:
+            package = Peer(PACKAGE, compiled.binary, inputs, folder / "package.npz", threads)
+            stack.callback(package.close)
+            package.await_answer()
+            engines[PACKAGE] = package
         for _ in range(plan.rounds):
             for name, engine in engines.items():
                 ms = engine.time_round(plan.round_seconds)
                 score.ms[name] = min(ms, score.ms.get(name, ms))
+    score.python_ms = score.ms.pop(PACKAGE, math.nan)
     if plan.measures_start:
         score.start_ms = ours.start_ms()
     score.peak_bytes = ours.first["peak_memory_bytes"]
