@@ -59,6 +59,7 @@ def test_html(tools):
 def test_html_in_a_browser(tools):
     flags = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking"]
     flags += ["--disable-component-update", f"--user-data-dir={tools.folder / 'profile'}"]
+    flags += ["--host-resolver-rules=MAP * ~NOTFOUND"]
     uri = write_page(tools, MODEL).as_uri()
     check_page(Page(execute([program("chromium"), *flags, "--dump-dom", uri]).stdout))
 
