@@ -6,10 +6,10 @@ import timeit
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import aclc
 import numpy as np
 import onnxruntime
 
-import aclc
 from bench import Arrays
 
 FEWEST_TOKENS = 4
