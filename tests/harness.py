@@ -13,6 +13,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("ACLC_BUILD", ROOT / "build")).resolve()
 CORPUS = ROOT.parent / "shared" / "corpus"
 ERROR_BUDGET = 1e-4
+RUNTIME_BYTES = {"x86_64": 2_000_000, "aarch64": 1_000_000}  # libaclrun stays under, stripped
 
 
 def relative_error(actual, expected):

@@ -10,5 +10,6 @@ PROGRAMS = meson_tests(BUILD)
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_program(name):
     result = execute(PROGRAMS[name])
+    assert "Tested: 0 " not in result.stderr
     # Criterion's workers report leaks without failing.
     assert "Sanitizer" not in result.stderr, result.stderr

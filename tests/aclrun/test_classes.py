@@ -90,3 +90,9 @@ def test_each_name_on_standard_input_starts_from_fresh_state(tools):
     np.save(path, [2.0])
     result = tools.aclrun(binary, "--each", "-", stdin=f"{path}\r\n\n{path}")
     assert result.stdout == f"{path}:\ny: f32[1] 2\n" * 2
+
+
+def test_a_quantised_classifier_names_a_cat_with_no_preprocess_flag(tools, corpus):
+    binary = tools.compile(corpus / "mobilenet_uint8/model.tflite")
+    flags = ("-i", corpus / "inputs/cat.png", "--labels", corpus / "inputs/imagenet_labels.txt")
+    assert "cat" in json.loads(tools.aclrun(binary, *flags, "--json").stdout)["top"][0]["label"]

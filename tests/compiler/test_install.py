@@ -1,12 +1,13 @@
 """Installs the build, moves it, and uses it as a program outside the project would."""
 
 import json
+import platform
 import re
 import shutil
 
 import pytest
 
-from harness import BUILD, ROOT, execute
+from harness import BUILD, ROOT, RUNTIME_BYTES, execute
 
 MODEL = "input %x: f32[n] %y = mul(%x, 2.0) output %y"
 RUNNER, BUILDER = re.findall(r"```c\n(.*?)```", (ROOT / "docs" / "c-api.md").read_text(), re.S)[:2]
@@ -48,6 +49,14 @@ def test_tools_run_with_no_environment(prefix, binary):
     assert "y" in execute(["env", "-i", prefix / "bin" / "aclrun", binary]).stdout
     for tool in ("aclc", "aclrun"):
         assert (prefix / f"share/man/man1/{tool}.1").read_text().startswith(f".TH {tool} 1")
+
+
+def test_the_runtime_is_small(tools, libraries, settings):
+    if settings["optimization"] != "2":
+        pytest.skip("the limit is for the build that users get")
+    stripped = tools.path(".so")
+    execute(["strip", libraries / "libaclrun.so", "-o", stripped])
+    assert stripped.stat().st_size < RUNTIME_BYTES[platform.machine()]
 
 
 @pytest.mark.parametrize("name", ["libaclrun.so", "libaclrun.a", "libaclc.so", "libaclc.a"])

@@ -2,12 +2,13 @@
 
 import json
 import platform
+import re
 import shutil
 
 import numpy as np
 import pytest
 
-from harness import ERROR_BUDGET, ROOT, assert_same_outputs, execute, meson_tests
+from harness import ERROR_BUDGET, ROOT, RUNTIME_BYTES, assert_same_outputs, execute, meson_tests
 from small_networks import SMALL_NETWORKS, reference_case, small_network
 
 CROSS_BUILD = ROOT / "build-aarch64"
@@ -66,6 +67,27 @@ def test_arm_compiles_a_file_for_this_machine(tools):
     binary = tools.path(".bin")
     execute([RUN_AARCH64, CROSS_BUILD / "tools/aclc", tools.save(model), "-o", binary])
     assert_same_outputs(tools.run(binary, inputs), expected, ERROR_BUDGET)
+
+
+@needs_cross_build
+def test_the_runtime_is_small_on_arm(tools):
+    """A cross build makes only the archive, which is linked here as the shared library is."""
+    archive, shared = CROSS_BUILD / "scripts/packaging/libaclrun.a", tools.path(".so")
+    whole = ["-Wl,--whole-archive", archive, "-Wl,--no-whole-archive"]
+    execute(["aarch64-linux-gnu-gcc", "-shared", "-s", "-Wl,--gc-sections", *whole, "-o", shared])
+    assert shared.stat().st_size < RUNTIME_BYTES["aarch64"]
+
+
+@needs_cross_build
+def test_the_manuals_link_command(tools):
+    manual = (ROOT / "docs/arm.md").read_text()
+    command = re.search(r"^aarch64-linux-gnu-gcc .*? -o app$", manual, re.M | re.S)[0]
+    shutil.copy(ROOT / "examples/digits/classify.c", tools.folder / "app.c")
+    for name in ("include", CROSS_BUILD.name):
+        (tools.folder / name).symlink_to(ROOT / name)
+    execute(["env", "-C", tools.folder, "sh", "-c", command])
+    binary = tools.compile(ROOT / "examples/digits/digits.onnx")
+    assert execute([RUN_AARCH64, tools.folder / "app", binary]).stdout == "7\n"
 
 
 @needs_x86
