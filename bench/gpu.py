@@ -1,6 +1,6 @@
 """Times aclc's OpenCL back end beside PyTorch with cuDNN, on an NVIDIA GPU.
 
-    python -m bench.gpu [--tools DIR] [--no-peer] [--no-tuning] [CASE]...
+    python -m bench.gpu [--tools DIR] [--no-peer] [--no-tuning] [--jobs N] [CASE]...
 
 Both sides copy their inputs from pageable memory and their outputs back. aclc's outputs are checked
 against ONNX Runtime on the CPU. PyTorch runs the same architecture on weights of its own.
@@ -12,6 +12,7 @@ import os
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ from bench import Arrays
 from bench.models import network_file
 from bench.networks.vision import inception_v3
 
+ROUNDS = 3
 RUNS = 100
 
 
@@ -70,53 +72,92 @@ def largest_error(path: Path, expected: Arrays) -> float:
     return float(np.max(errors))
 
 
-def measure_aclc(
-    case: Case, source: Path, inputs: Arrays, expected: Arrays, settings: argparse.Namespace
-) -> Any:
-    tools = settings.tools.resolve()
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
+class Trial:
+    """A case, compiled in a folder of its own, and aclrun's reports on it."""
+
+    def __init__(self, case: Case, source: Path, folder: Path, tools: Path) -> None:
+        self.case, self.folder, self.tools = case, folder, tools
+        folder.mkdir(parents=True, exist_ok=True)
         flags = ["--target", "opencl", "--precision", case.precision]
         if case.network == "inception_v3":
             flags += ["--dim", f"batch={case.batch}"]
         subprocess.run([tools / "aclc", source, "-o", folder / "model.bin", *flags], check=True)
-        np.savez(folder / "in.npz", **inputs)  # type: ignore[arg-type]
+        self.inputs, self.expected = reference(source, case.batch)
+        np.savez(folder / "in.npz", **self.inputs)  # type: ignore[arg-type]
+        self.reports: dict[str, Any] = {}
+        self.peer: tuple[float, float] | None = None
 
-        def run(*flags: str) -> Any:
-            command = [str(tools / "aclrun"), "model.bin", "-i", "in.npz", "-o", "out.npz", *flags]
-            start = time.monotonic()
-            report = json.loads(subprocess.check_output([*command, "--json"], cwd=folder))
-            report["seconds"] = time.monotonic() - start
-            report["error"] = largest_error(folder / "out.npz", expected)
-            return report
+    def run(self, key: str, *flags: str) -> None:
+        """Of reports with one key, the fastest stays."""
+        command = [str(self.tools / "aclrun"), "model.bin", "-i", "in.npz", "-o", "out.npz", *flags]
+        env = os.environ | {"ACLC_CACHE_DIR": str(self.folder / "cache")}
+        start = time.monotonic()
+        report = json.loads(subprocess.check_output([*command, "--json"], cwd=self.folder, env=env))
+        report["seconds"] = time.monotonic() - start
+        report["error"] = largest_error(self.folder / "out.npz", self.expected)
+        reports = [self.reports.get(key, report), report]
+        self.reports[key] = min(reports, key=lambda run: run.get("median_ms", run["first_run_ms"]))
 
-        bench = ["--bench", str(RUNS)]
-        reports = {"untuned": run(*bench), "warm": run(), "profile": run("--profile")}
-        if not settings.no_tuning:
-            reports["tuning"] = run("--tune", "tuning")
-            reports["tuned"] = run("--tune", "tuning", *bench)
-        return reports
+    def measure(self, with_peer: bool) -> None:
+        """The sides take turns, and each is given its best round's median."""
+        runs = max(RUNS // self.case.batch, 20)
+        if with_peer:
+            from bench.gpu_peer import pytorch_timer
+
+            time_peer = pytorch_timer(self.case.network, self.case.precision, self.inputs, runs)
+        tuned = ["--tune", "tuning"] if "tuning" in self.reports else []
+        for _ in range(ROUNDS):
+            self.run("untuned", "--bench", str(runs))
+            if tuned:
+                self.run("tuned", *tuned, "--bench", str(runs))
+            if with_peer:
+                self.peer = min(time_peer(), self.peer or (np.inf, np.inf))
+            self.run("warm")
+        self.run("profile", *tuned, "--bench", str(runs), "--profile")
+
+    def summary(self) -> str:
+        ours = self.reports
+        steps = ours["profile"]["steps"]
+        moving = [step for step in steps if step["kernel"] in ("upload", "download")]
+        on_host = sum(not step["kernel"].startswith("cl ") for step in steps) - len(moving)
+        timed = [key for key in ("untuned", "tuned") if key in ours]
+        line = f"{self.folder.name} on {ours['warm']['device']['name']}: "
+        for key in timed:
+            line += f"{key} {ours[key]['median_ms']:.3f} ms "
+            line += f"in {ours[key]['device_memory_bytes'] / 1e6:.1f} MB, "
+        line += (
+            f"model.bin {(self.folder / 'model.bin').stat().st_size / 1e6:.1f} MB; "
+            f"error {max(run['error'] for run in ours.values()):.1e}; {on_host} CPU steps; first "
+            f"run {ours['cold']['first_run_ms']:.0f} ms cold, {ours['warm']['first_run_ms']:.0f} "
+            f"warm, after {ours['warm']['load_ms']:.0f} ms of loading"
+        )
+        if "tuning" in ours:
+            line += f"; tuning took {ours['tuning']['seconds']:.0f} s"
+        if self.peer:
+            line += f"; PyTorch {self.peer[0]:.3f} ms ({self.peer[1]:.3f} without transfers): "
+            line += ", ".join(f"{self.peer[0] / ours[k]['median_ms']:.2f}x {k}" for k in timed)
+        return line
 
 
-def summary(name: str, ours: Any, peer: tuple[float, float] | None) -> str:
-    steps = ours["profile"]["steps"]
-    moving = [step for step in steps if step["kernel"] in ("upload", "download")]
-    on_host = sum(not step["kernel"].startswith("cl ") for step in steps) - len(moving)
-    times = {key: ours[key]["median_ms"] for key in ("untuned", "tuned") if key in ours}
-    line = (
-        f"{name} on {ours['warm']['device']['name']}: "
-        f"{', '.join(f'{ms:.3f} ms {key}' for key, ms in times.items())}; "
-        f"error {max(run['error'] for run in ours.values()):.1e}; {on_host} CPU steps; first run "
-        f"{ours['untuned']['first_run_ms']:.0f} ms cold, {ours['warm']['first_run_ms']:.0f} warm, "
-        f"after {ours['warm']['load_ms']:.0f} ms of loading; "
-        f"{ours['untuned']['device_memory_bytes'] / 1e6:.0f} MB"
-    )
-    if "tuning" in ours:
-        line += f"; tuning took {ours['tuning']['seconds']:.0f} s"
-    if peer:
-        line += f"; PyTorch {peer[0]:.3f} ms ({peer[1]:.3f} without transfers): "
-        line += ", ".join(f"{peer[0] / ms:.2f}x {key}" for key, ms in times.items())
-    return line
+def measure_all(arguments: argparse.Namespace, folder: Path) -> None:
+    models = Path(os.environ.get("ACLC_MODELS", "build/models"))
+    models.mkdir(parents=True, exist_ok=True)
+    sources = {name: source_file(CASES[name], models) for name in arguments.cases or CASES}
+
+    def prepare(name: str) -> Trial:
+        trial = Trial(CASES[name], sources[name], folder / name, arguments.tools.resolve())
+        trial.run("cold")
+        if not arguments.no_tuning:
+            trial.run("tuning", "--tune", "tuning")
+        return trial
+
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        trials = list(pool.map(prepare, sources))
+    for trial in trials:
+        trial.measure(not arguments.no_peer)
+        print(trial.summary(), flush=True)
+        if arguments.json:
+            arguments.json.write_text(json.dumps({t.folder.name: t.reports for t in trials}))
 
 
 def main() -> None:
@@ -125,26 +166,14 @@ def main() -> None:
     parser.add_argument("--tools", type=Path, default=Path("build/tools"))
     parser.add_argument("--no-peer", action="store_true", help="time only aclc")
     parser.add_argument("--no-tuning", action="store_true", help="time only the cost model")
+    parser.add_argument("--jobs", type=int, default=1, help="cases that are tuned side by side")
+    parser.add_argument("--keep", type=Path, help="leave the models and tuning files here")
     parser.add_argument("--json", type=Path, help="write every report here, profiles included")
     arguments = parser.parse_args()
     if unknown := set(arguments.cases) - set(CASES):
         parser.error(f"there is no case {', '.join(sorted(unknown))}")
-    folder = Path(os.environ.get("ACLC_MODELS", "build/models"))
-    folder.mkdir(parents=True, exist_ok=True)
-    reports = {}
-    for name in arguments.cases or CASES:
-        case = CASES[name]
-        source = source_file(case, folder)
-        inputs, expected = reference(source, case.batch)
-        reports[name] = measure_aclc(case, source, inputs, expected, arguments)
-        peer = None
-        if not arguments.no_peer:
-            from bench.gpu_peer import measure_pytorch
-
-            peer = measure_pytorch(case.network, case.precision, inputs, RUNS)
-        print(summary(name, reports[name], peer), flush=True)
-        if arguments.json:
-            arguments.json.write_text(json.dumps(reports))
+    with tempfile.TemporaryDirectory() as folder:
+        measure_all(arguments, (arguments.keep or Path(folder)).resolve())
 
 
 if __name__ == "__main__":

@@ -12,6 +12,8 @@ from torch.fx.experimental.optimization import fuse
 
 from bench import Arrays
 
+Timer = Callable[[], tuple[float, float]]  # milliseconds with and without transfers
+
 
 class DeepSpeech(nn.Module):  # type: ignore[misc, unused-ignore]
     def __init__(self, cells: int = 2048) -> None:
@@ -49,7 +51,7 @@ def median_ms(work: Callable[[], object], runs: int) -> float:
     return statistics.median(times[10:]) * 1e3
 
 
-def replay(model: Any, dtype: Any, layout: Any, inputs: Arrays, runs: int) -> tuple[float, float]:
+def replay(model: Any, dtype: Any, layout: Any, inputs: Arrays, runs: int) -> Timer:
     host = [torch.from_numpy(array) for array in inputs.values()]
     device = [tensor.cuda() for tensor in host]
 
@@ -73,19 +75,24 @@ def replay(model: Any, dtype: Any, layout: Any, inputs: Arrays, runs: int) -> tu
         for target, source in zip(returned, outputs, strict=True):
             target.copy_(source)
 
-    return median_ms(whole_run, runs), median_ms(graph.replay, runs)
+    def timer(model: Any = model) -> tuple[float, float]:  # the graph reads the model's memory
+        return median_ms(whole_run, runs), median_ms(graph.replay, runs)
+
+    return timer
 
 
-def measure_pytorch(name: str, precision: str, inputs: Arrays, runs: int) -> tuple[float, float]:
-    """Milliseconds with and without transfers, in the better memory format."""
+def pytorch_timer(name: str, precision: str, inputs: Arrays, runs: int) -> Timer:
+    """For the better memory format."""
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = False
     torch.backends.cuda.matmul.allow_tf32 = False
     dtype = torch.float16 if precision == "fp16" else torch.float32
-    model = network(name).to("cuda", dtype)
     layouts = [torch.contiguous_format] + ([torch.channels_last] if "image" in inputs else [])
     with torch.no_grad():
-        return min(
-            replay(model.to(memory_format=layout), dtype, layout, inputs, runs)
+        timers = [
+            replay(
+                network(name).to("cuda", dtype, memory_format=layout), dtype, layout, inputs, runs
+            )
             for layout in layouts
-        )
+        ]
+    return min(timers, key=lambda timer: timer())

@@ -15,6 +15,16 @@ static void choose_for_conv(Packer *packer, Node *node) {
   node_set_attributes(node, &attributes);
 }
 
+static void choose_for_recurrent(Packer *packer, Node *node) {
+  const Tensor *weights = packer_weights(packer, node, RECURRENT_WEIGHTS);
+  if (weights && type_dim(&weights->type, -1) % 4 == 0) { // the kernel reads narrow ones in quads
+    Packing packing = recurrent_packing(node, RECURRENT_WEIGHTS, &weights->type);
+    packer_pack_narrow(packer, node, RECURRENT_WEIGHTS, &packing);
+  }
+  if (node->op == OP_LSTM)
+    packer_weights(packer, node, LSTM_PROJECTION);
+}
+
 // The device arranges f32 weights itself, since their best order depends on it. Only narrow ones
 // are packed. What it has no kernel for is left to the CPU's choosers.
 bool pack_opencl(Packer *packer, Node *node) {
@@ -22,9 +32,7 @@ bool pack_opencl(Packer *packer, Node *node) {
       node->results[0]->type.dtype != DTYPE_F32)
     return false;
   if (op_is_recurrent(node->op)) {
-    packer_weights(packer, node, RECURRENT_WEIGHTS);
-    if (node->op == OP_LSTM)
-      packer_weights(packer, node, LSTM_PROJECTION);
+    choose_for_recurrent(packer, node);
     return true;
   }
   if ((node->op == OP_CONV || node->op == OP_CONV_TRANSPOSE) && node->results[0]->type.rank <= 4) {

@@ -194,8 +194,11 @@ static Status quantize_all(Quantizer *quantizer, Module *module) {
 Status quantize_model(Module *module, const PassOptions *options) {
   if (options->precision != PRECISION_INT8)
     return STATUS_OK;
+  // A GPU multiplies floats, so only its weights become bytes, when they are packed.
   if (module->target == TARGET_OPENCL)
-    return status_error("--precision int8 needs --target cpu");
+    return options->calibration
+               ? status_error("calibration needs --target cpu; for opencl only weights become int8")
+               : STATUS_OK;
   Arena *arena = arena_create(module->arena);
   Status status = quantize_all(&(Quantizer){options, {arena}, {arena}}, module);
   arena_destroy(arena);

@@ -221,8 +221,10 @@ Status segment_bind(Binder *binder, const Segment *segment, Binding *binding) {
   add_outputs(&context, segment);
   binding_place(binding);
   bind_steps(&context);
-  if (binder->device)
+  if (binder->device) {
+    binding_mark_host_uses(binding, segment);
     TRY(device_bind(binder->device, binding));
+  }
   binding_plan_memory(binding, binder->device);
   binding_plan_private_memory(binding, binder->machine.threads);
   binding->valid = true;

@@ -28,8 +28,9 @@ typedef struct Buffer {
   int first, last; // the tasks between which it is live
   bool written_once, read_every_run, planned;
   bool on_device;
-  bool is_constant; // of the model, so that `base` names it for as long as the session lives
-  void *memory;     // the device's, for a fixed buffer
+  bool is_constant;     // of the model, so that `base` names it for as long as the session lives
+  bool is_used_on_host; // for an external buffer: other than by a transfer
+  void *memory;         // the device's, for a fixed or an external buffer
 } Buffer;
 
 // A value, or a part of one.
@@ -116,10 +117,15 @@ void task_gather_operands(Binding *binding, Task *task);
 // The slot or its twin. A transfer, if one is needed, is appended to the tasks.
 Slot *slot_on_side(Binding *binding, const Node *node, Slot *slot, bool on_device);
 
+// True if a node that is in no static segment, or a region's yield, needs the operand's elements.
+bool host_reads_operand(const Node *node, int index);
+// Finds the segment's inputs and outputs that cannot stay on the device.
+void binding_mark_host_uses(const Binding *binding, const Segment *segment);
+
 // Replaces views and concats in `binding->tasks` by the copies that they need.
 void binding_place(Binding *binding);
 
-void binding_plan_memory(Binding *binding, bool has_device);
+void binding_plan_memory(Binding *binding, const Device *device);
 void binding_plan_private_memory(Binding *binding, int threads);
 
 static inline Slot *slot_of(View *view) {

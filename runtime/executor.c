@@ -118,6 +118,10 @@ static Status run_tasks(const Executor *executor, Binding *binding) {
 
 static Status run_static(Executor *executor, const Segment *segment) {
   Binding *binding = &executor->bindings[segment->first->id];
+  Device *device = executor->binder.device;
+  for (int i = 0; device && i < segment->inputs.count; i++)
+    if (segment->inputs.items[i].decides_shapes)
+      TRY(device_fetch(device, executor->interpreter->values[segment->inputs.items[i].value->id]));
   if (!binding_holds(binding, segment, executor->interpreter)) {
     if (!binding->arena)
       binding->arena = arena_create(executor->arena);
@@ -125,9 +129,11 @@ static Status run_static(Executor *executor, const Segment *segment) {
   }
   attach_workspace(executor, binding);
   attach_ends(executor, segment, binding);
+  if (device)
+    TRY(device_attach_ends(device, executor->interpreter, segment, binding));
   Status status = run_tasks(executor, binding);
-  if (executor->binder.device) // also after a failure, since transfers use the caller's memory
-    status = status_join(status, device_finish(executor->binder.device, executor->run_start));
+  if (device) // also after a failure, since transfers use the caller's memory
+    status = status_join(status, device_finish(device, executor->run_start));
   TRY(status);
   binding->ran = true;
   for (int i = 0; i < segment->inputs.count; i++)
@@ -136,7 +142,16 @@ static Status run_static(Executor *executor, const Segment *segment) {
   return STATUS_OK;
 }
 
+static Status fetch_operands(const Executor *executor, const Node *node) {
+  Device *device = executor->binder.device;
+  for (int i = 0; device && i < node->operand_count; i++)
+    if (host_reads_operand(node, i))
+      TRY(device_fetch(device, interpreter_value(executor->interpreter, node->operands[i])));
+  return STATUS_OK;
+}
+
 static Status run_dynamic(const Executor *executor, const Node *node) {
+  TRY(fetch_operands(executor, node));
   if (!executor->dynamic_timings || node->region_count)
     return interpreter_run_node(executor->interpreter, node);
   double start = clock_seconds();
@@ -149,6 +164,8 @@ static Status run_graph(Interpreter *interpreter, const Graph *graph, Tensor *co
                         Tensor **results) {
   Executor *executor = interpreter->context;
   const Segments *segments = &executor->partition.graphs[graph->yield->id];
+  if (executor->binder.device && !graph->owner)
+    device_start_run(executor->binder.device);
   interpreter_enter(interpreter, graph, arguments);
   Status status = STATUS_OK;
   for (int i = 0; i < segments->count && !status; i++) {
@@ -156,6 +173,8 @@ static Status run_graph(Interpreter *interpreter, const Graph *graph, Tensor *co
     status =
         segment->dynamic ? run_dynamic(executor, segment->first) : run_static(executor, segment);
   }
+  if (!status)
+    status = fetch_operands(executor, graph->yield);
   return interpreter_leave(interpreter, graph, status, results);
 }
 

@@ -1,7 +1,7 @@
 // Lays a binding's buffers out in one workspace, in the order they are written. A first attempt
 // gives each the lowest free gap, and finds how much is ever live at once. A second works from both
 // ends of a workspace of that size, which is exact for a chain of layers.
-#include "runtime/binding.h"
+#include "runtime/device.h"
 
 #include <string.h>
 
@@ -10,6 +10,7 @@ typedef struct {
   bool on_device;       // the side whose workspace it is
   ARRAY(Buffer *) live; // by offset
   size_t ceiling;       // the upper end, or 0
+  size_t piece;         // no buffer lies across a multiple of this; 0 if any may
   size_t size, most_live;
 } Planner;
 
@@ -52,6 +53,14 @@ static size_t end_of(const Buffer *buffer) {
   return buffer->offset + (size_t)round_up((int64_t)buffer->size, BLOCK_ALIGNMENT);
 }
 
+// The first offset from `start` on at which it lies within a piece.
+static void move_up(const Planner *planner, Buffer *buffer, size_t start) {
+  size_t piece = planner->piece;
+  buffer->offset = start;
+  if (piece && start % piece + buffer->size > piece)
+    buffer->offset = (size_t)round_up((int64_t)start, (int64_t)piece);
+}
+
 // Sets the buffer's offset, and returns its position among the live ones.
 static int find_gap(const Planner *planner, Buffer *buffer) {
   int count = planner->live.count;
@@ -59,7 +68,7 @@ static int find_gap(const Planner *planner, Buffer *buffer) {
   buffer->offset = 0;
   size_t size = end_of(buffer);
   for (; position < count && end_of(buffer) > planner->live.items[position]->offset; position++)
-    buffer->offset = end_of(planner->live.items[position]);
+    move_up(planner, buffer, end_of(planner->live.items[position]));
   if (position == 0 || end_of(planner->live.items[count - 1]) + size > planner->ceiling)
     return position;
   buffer->offset = planner->ceiling - size;
@@ -138,8 +147,8 @@ static void plan_task(Planner *planner, Task *task, int time) {
     planner->most_live = live;
 }
 
-static Planner plan(Binding *binding, bool on_device, size_t ceiling) {
-  Planner planner = {.binding = binding, .on_device = on_device, .ceiling = ceiling};
+static Planner plan(Binding *binding, size_t piece, size_t ceiling) {
+  Planner planner = {.binding = binding, .on_device = piece, .ceiling = ceiling, .piece = piece};
   for (int i = 0; i < binding->buffers.count; i++)
     binding->buffers.items[i]->planned = false;
   for (int time = 0; time < binding->tasks.count; time++)
@@ -147,20 +156,21 @@ static Planner plan(Binding *binding, bool on_device, size_t ceiling) {
   return planner;
 }
 
-static size_t plan_side(Binding *binding, bool on_device) {
-  Planner first = plan(binding, on_device, 0);
-  if (first.size == first.most_live)
+// `piece` is the device's, or 0 for the host's side.
+static size_t plan_side(Binding *binding, size_t piece) {
+  Planner first = plan(binding, piece, 0);
+  if (first.size == first.most_live || (piece && first.most_live > piece))
     return first.size;
-  size_t second = plan(binding, on_device, first.most_live).size;
-  return second <= first.size ? second : plan(binding, on_device, 0).size;
+  size_t second = plan(binding, piece, first.most_live).size;
+  return second <= first.size ? second : plan(binding, piece, 0).size;
 }
 
-void binding_plan_memory(Binding *binding, bool has_device) {
+void binding_plan_memory(Binding *binding, const Device *device) {
   find_lifetimes(binding);
   keep_invariants(binding);
-  binding->workspace_size = plan_side(binding, false);
-  if (has_device)
-    binding->device_workspace_size = plan_side(binding, true);
+  binding->workspace_size = plan_side(binding, 0);
+  if (device)
+    binding->device_workspace_size = plan_side(binding, device_piece_size(device));
 }
 
 void binding_plan_private_memory(Binding *binding, int threads) {

@@ -1,4 +1,5 @@
 // One run of a session: from its inputs to its outputs and next state.
+#include "runtime/device.h"
 #include "runtime/session.h"
 #include "support/clock.h"
 
@@ -30,14 +31,17 @@ static void drop_outputs(aclc_session *session) {
 }
 
 // An output may be an input that was passed through, in memory that the caller can change.
-static void detach_from_inputs(aclc_session *session, Tensor **output) {
+static Status detach_from_inputs(aclc_session *session, Tensor **output) {
   for (int i = 0; i < session->model->module->inputs.count; i++) {
     const Tensor *input = session->inputs[i];
     if (input && input->type.optional && input->item_count)
       input = input->items[0];
-    if (input && type_is_tensor(&(*output)->type) && (*output)->data == input->data)
-      tensor_replace(output, tensor_copy(session->heap, &(*output)->type, (*output)->data));
+    if (!input || !type_is_tensor(&(*output)->type) || (*output)->data != input->data)
+      continue;
+    TRY(device_fetch(session->device, *output));
+    tensor_replace(output, tensor_copy(session->heap, &(*output)->type, (*output)->data));
   }
+  return STATUS_OK;
 }
 
 static Status check_output(aclc_session *session, int position) {
@@ -84,8 +88,11 @@ static Status compute(aclc_session *session) {
   for (int i = 0; i < module->outputs.count; i++) {
     TRY(check_output(session, i));
     const Node *producer = module->graph->yield->operands[i]->node;
+    const Destination *destination = &session->destinations[i];
+    if (!session->is_state_output[i] || destination->data)
+      TRY(device_fetch(session->device, session->outputs[i]));
     if (!producer || op_has(producer->op, TRAIT_DYNAMIC))
-      detach_from_inputs(session, &session->outputs[i]);
+      TRY(detach_from_inputs(session, &session->outputs[i]));
   }
   for (int i = 0; i < module->states.count; i++)
     TRY(check_state(session, module->states.items[i]));

@@ -109,14 +109,14 @@ static void find_outputs(Partitioner *state, Segment *segment) {
   }
 }
 
-static bool is_dynamic(const Node *node) {
+bool node_is_dynamic(const Node *node) {
   return op_has(node->op, TRAIT_DYNAMIC) && node->op != OP_FUSION;
 }
 
 static Segment take_static_nodes(Partitioner *state, const Node *node) {
   Segment segment = {.first = node};
   state->current++;
-  for (; !is_dynamic(node) && !waits_for_data(state, node); node = node->next)
+  for (; !node_is_dynamic(node) && !waits_for_data(state, node); node = node->next)
     add_node(state, &segment, node);
   segment.end = node;
   mark_early_nodes(state, &segment);
@@ -128,7 +128,7 @@ static void partition_graph(Partitioner *state, const Graph *graph) {
   Segments *segments = &state->result.graphs[graph->yield->id];
   for (const Node *node = graph->first; node != graph->yield;) {
     Segment segment = {.first = node, .end = node->next, .dynamic = true};
-    if (is_dynamic(node))
+    if (node_is_dynamic(node))
       for (int i = 0; i < node->region_count; i++)
         partition_graph(state, node->regions[i]);
     else

@@ -26,5 +26,8 @@ typedef struct Partition {
   bool *evaluated_early; // by node id: the binder computes it, because shapes depend on it
 } Partition;
 
+// True if it is a segment of its own.
+bool node_is_dynamic(const Node *node);
+
 // `last_users` is the interpreter's.
 Partition partition_module(Arena *arena, const Module *module, const Node *const *last_users);

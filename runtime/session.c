@@ -60,7 +60,7 @@ static Status create_executor(aclc_session *session, const aclc_session_options 
   if (session->model->module->target != TARGET_OPENCL)
     return STATUS_OK;
   session->executor->binder.packed.arena = session->arena;
-  TRY(device_open(session->arena, options, &session->device, &session->notice));
+  TRY(device_open(session->arena, options, pool, &session->device, &session->notice));
   session->executor->binder.device = session->device;
   return STATUS_OK;
 }
@@ -200,6 +200,7 @@ aclc_error *aclc_session_output(const aclc_session *session, int index, aclc_ten
   const Tensor *output = session->outputs[position];
   if (!output)
     return status_error("output \"%s\" needs a successful run first", name);
+  TRY(device_fetch(session->device, session->outputs[position]));
   if (output->type.optional && output->item_count)
     output = output->items[0];
   if (!type_is_tensor(&output->type))

@@ -90,3 +90,57 @@ void task_gather_operands(Binding *binding, Task *task) {
       task->step.operands[i] = &slot_on_side(binding, task->step.node, slot, task->on_device)->view;
   }
 }
+
+bool host_reads_operand(const Node *node, int index) {
+  if (node->op == OP_LOOP)
+    return index < LOOP_FIRST_CARRIED;
+  if (node->op != OP_YIELD)
+    return true;
+  const Node *owner = node->graph->owner;
+  return owner && owner->op == OP_LOOP &&
+         (index == 0 || index > owner->operand_count - LOOP_FIRST_CARRIED);
+}
+
+static bool is_state(const Module *module, int output) {
+  for (int i = 0; i < module->states.count; i++)
+    if (module->states.items[i].output == output)
+      return true;
+  return false;
+}
+
+static bool is_wanted_on_host(const Value *value) {
+  FOR_EACH_USE(use, value) {
+    const Node *node = use->node;
+    const Node *owner = node->graph->owner;
+    bool is_wanted = op_reads_shape_from(node->op, use->index);
+    if (node->op == OP_YIELD && !owner)
+      is_wanted = !is_state(node->graph->module, use->index);
+    else if (node->op == OP_YIELD && owner->op == OP_IF)
+      is_wanted = is_wanted_on_host(owner->results[use->index]);
+    else if (node->op == OP_YIELD || node_is_dynamic(node))
+      is_wanted = host_reads_operand(node, use->index);
+    if (is_wanted)
+      return true;
+  }
+  return false;
+}
+
+static void mark_views(View *const *views, int count) {
+  for (int i = 0; i < count; i++)
+    if (views[i])
+      slot_of(views[i])->buffer->is_used_on_host = true;
+}
+
+void binding_mark_host_uses(const Binding *binding, const Segment *segment) {
+  for (int i = 0; i < binding->tasks.count; i++) {
+    const Task *task = binding->tasks.items[i];
+    if (!task->on_device) {
+      mark_views(task->step.operands, task->operand_count);
+      mark_views(task->step.results, task->result_count);
+    }
+  }
+  for (int i = 0; i < segment->outputs.count; i++)
+    binding->outputs[i]->buffer->is_used_on_host |=
+        is_bookkeeping(&binding->outputs[i]->view.type) ||
+        is_wanted_on_host(segment->outputs.items[i]);
+}

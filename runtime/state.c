@@ -1,4 +1,5 @@
 // Saving and restoring state: for each state tensor, a header and then its elements.
+#include "runtime/device.h"
 #include "runtime/session.h"
 
 #include <string.h>
@@ -14,7 +15,7 @@ void aclc_session_reset_state(aclc_session *session) {
     tensor_replace(&session->inputs[module->states.items[i].input], NULL);
 }
 
-static const Tensor *state_at(const aclc_session *session, int index) {
+static Tensor *state_at(const aclc_session *session, int index) {
   int input = session->model->module->states.items[index].input;
   return session->inputs[input] ? session->inputs[input] : session->defaults[input];
 }
@@ -30,7 +31,8 @@ aclc_error *aclc_session_save_state(aclc_session *session, void *buffer, size_t 
   }
   char *cursor = buffer;
   for (int i = 0; i < count && *size <= capacity; i++) {
-    const Tensor *state = state_at(session, i);
+    Tensor *state = state_at(session, i);
+    TRY(device_fetch(session->device, state));
     SavedHeader header = {(int32_t)state->type.dtype, state->type.rank};
     memcpy(header.dims, state->type.dims, (size_t)header.rank * sizeof(int64_t));
     cursor = mempcpy(cursor, &header, sizeof header);

@@ -6,6 +6,7 @@
 #include "codegen/driver/compare.h"
 #include "codegen/driver/network.h"
 #include "passes/query.h"
+#include "runtime/device.h"
 #include "runtime/model_file.h"
 #include "runtime/session.h"
 
@@ -44,7 +45,10 @@ static Status run_compiled(const Verification *verification, Arena *arena, const
   TRY(load_module_in(arena, module, &model));
   TRY(session_create_in(arena, model, NULL, session));
   TRY(set_inputs(verification, *session));
-  return status_wrap(aclc_session_run(*session), "the compiled model fails where the source runs");
+  TRY(status_wrap(aclc_session_run(*session), "the compiled model fails where the source runs"));
+  for (int i = 0; i < module->outputs.count; i++)
+    TRY(device_fetch((*session)->device, (*session)->outputs[i]));
+  return STATUS_OK;
 }
 
 static void keep_tensor(void *context, const Value *value, const Tensor *tensor) {

@@ -2,6 +2,7 @@
 
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void NAME(PARAMETERS)
 #define UNROLLED _Pragma("unroll")
+#define UNROLLED_BY_8 _Pragma("unroll 8")
 
 // Declares the work-item's number, and ends the items past the last.
 #define ITEM(item)                                                                                 \
@@ -24,6 +25,7 @@
 #define LOAD_QUAD(pointer) (*(global const float4 *)(pointer))
 #define STORE_QUAD(pointer, quad) (*(global float4 *)(pointer) = (quad))
 #define EACH_OF_QUAD(f, quad) ((float4)(f((quad).x), f((quad).y), f((quad).z), f((quad).w)))
+#define SUM_OF_QUAD(quad) (((quad).x + (quad).y) + ((quad).z + (quad).w))
 
 // Kernels that work on WIDTH floats at a time, which is 1 or 4.
 #define JOIN_(a, b) a##b
@@ -57,15 +59,19 @@
 // work-items from each other. `lanes` is a power of two. All of the group must come here.
 #define COMBINE_LANES(value, combine, shared, lane, lanes, apart)                                  \
   do {                                                                                             \
-    const int own_ = get_local_id(0);                                                              \
+    const int own_ = get_local_id(0), first_ = own_ - (lane) * (apart);                            \
     shared[own_] = value;                                                                          \
     barrier(CLK_LOCAL_MEM_FENCE);                                                                  \
-    for (int reach_ = (lanes) / 2; reach_ > 0; reach_ /= 2) {                                      \
-      if ((lane) < reach_)                                                                         \
-        shared[own_] = combine(shared[own_], shared[own_ + reach_ * (apart)]);                     \
+    if ((lanes) > 16) {                                                                            \
+      for (int i_ = 16; i_ < (lanes) && (lane) < 16; i_ += 16)                                     \
+        value = combine(value, shared[own_ + i_ * (apart)]);                                       \
+      if ((lane) < 16)                                                                             \
+        shared[own_] = value;                                                                      \
       barrier(CLK_LOCAL_MEM_FENCE);                                                                \
     }                                                                                              \
-    value = shared[own_ - (lane) * (apart)];                                                       \
+    value = shared[first_];                                                                        \
+    for (int i_ = 1; i_ < (lanes) && i_ < 16; i_++)                                                \
+      value = combine(value, shared[first_ + i_ * (apart)]);                                       \
     barrier(CLK_LOCAL_MEM_FENCE);                                                                  \
   } while (0)
 

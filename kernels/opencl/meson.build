@@ -1,6 +1,7 @@
 runtime_sources += custom_target(
   'opencl_templates',
   input: files(
+    'attention.cl',
     'common.cl',
     'compare.cl',
     'copy.cl',

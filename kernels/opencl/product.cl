@@ -1,21 +1,29 @@
 // Matrix products and convolutions. A work-group makes a tile of the result, TILE_DEPTH steps at a
 // time, from two stages in local memory: it computes on one while the next is on its way.
-// SLICES teams of work-items each take a part of every stage.
+// SLICES teams of work-items each take a part of every stage. If each work-item has all the tile's
+// rows, it shares its weights with no other, and they go straight to its registers.
+#define SHARES_WEIGHTS (TILE_ROWS > WORK_ROWS)
 #define DEPTH_QUADS (TILE_DEPTH / 4)
 #define COLUMN_QUADS (TILE_COLUMNS / 4)
 #define INPUT_PITCH (DEPTH_QUADS + 1)
-#define STAGE_QUADS (TILE_ROWS * INPUT_PITCH + TILE_DEPTH * COLUMN_QUADS)
+#define STAGE_QUADS (TILE_ROWS * INPUT_PITCH + SHARES_WEIGHTS * TILE_DEPTH * COLUMN_QUADS)
 #define INPUT_LOADS ((TILE_ROWS * DEPTH_QUADS + GROUP - 1) / GROUP)
 #define WEIGHT_LOADS ((TILE_DEPTH * COLUMN_QUADS + GROUP - 1) / GROUP)
 #define TEAM_ROWS (TILE_ROWS / WORK_ROWS)
 #define TEAM_COLUMNS (TILE_COLUMNS / WORK_COLUMNS)
 #define WORK_QUADS (WORK_COLUMNS / 4)
 
+// The position among a stage's weights of those that the work-item multiplies.
+#define OWN_QUAD(turn, step, j)                                                                    \
+  ((4 * ((turn) * SLICES + slice) + (step)) * COLUMN_QUADS + own_column + (j) * TEAM_COLUMNS)
+
 #define FETCH_STAGE(start)                                                                         \
   LOAD_INPUT(next_input, rows, INPUT_LOADS, (start) + id % DEPTH_QUADS * 4)                        \
   UNROLLED for (int i = 0; i < WEIGHT_LOADS; i++) {                                                \
-    const int step = (start) + (id + i * GROUP) / COLUMN_QUADS;                                    \
-    const int column = first_column + (id + i * GROUP) % COLUMN_QUADS * 4;                         \
+    const int quad = SHARES_WEIGHTS ? id + i * GROUP                                               \
+                                    : OWN_QUAD(i / WORK_QUADS / 4, i / WORK_QUADS % 4, i % WORK_QUADS); \
+    const int step = (start) + quad / COLUMN_QUADS;                                                \
+    const int column = first_column + quad % COLUMN_QUADS * 4;                                     \
     next_weights[i] = step < depth_end && column < COLUMNS ? WEIGHT_QUAD(step, column) : (float4)0;  \
   }
 
@@ -46,8 +54,11 @@ KERNEL {
       if (TILE_ROWS * DEPTH_QUADS % GROUP == 0 || row < TILE_ROWS)
         inputs[row * INPUT_PITCH + id % DEPTH_QUADS] = next_input[i];
     }
+    float4 own_weights[WEIGHT_LOADS];
     UNROLLED for (int i = 0; i < WEIGHT_LOADS; i++) {
-      if (TILE_DEPTH * COLUMN_QUADS % GROUP == 0 || id + i * GROUP < TILE_DEPTH * COLUMN_QUADS)
+      if (!SHARES_WEIGHTS)
+        own_weights[i] = next_weights[i];
+      else if (TILE_DEPTH * COLUMN_QUADS % GROUP == 0 || id + i * GROUP < TILE_DEPTH * COLUMN_QUADS)
         factors[id + i * GROUP] = next_weights[i];
     }
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -61,8 +72,11 @@ KERNEL {
       }
       UNROLLED for (int step = 0; step < 4; step++) {
         UNROLLED for (int j = 0; j < WORK_QUADS; j++) {
-          const float4 right =
-              factors[(4 * quad + step) * COLUMN_QUADS + own_column + j * TEAM_COLUMNS];
+#if SHARES_WEIGHTS
+          const float4 right = factors[OWN_QUAD(turn, step, j)];
+#else
+          const float4 right = own_weights[(4 * turn + step) * WORK_QUADS + j];
+#endif
           UNROLLED for (int i = 0; i < WORK_ROWS; i++) {
             sums[i][j] += left[i].x * right;
           }

@@ -1,5 +1,22 @@
 // One step of a recurrent layer, or one phase of it. LANES work-items multiply the PARTS rows of
 // the matrix that belong to one cell by the vectors of up to SEQUENCES sequences.
+#define ADDERS (LANES < 8 ? LANES : 8) // that share each sum over the lanes
+
+// WEIGHTS_AT is one of these two. Narrow rows are read in quads; their grids are as in
+// product_parts.cl, and each part has whole panels of rows.
+#define FLOAT_WEIGHTS(row, step) LOAD(matrix + (row) * DEPTH + (step))
+#define NARROW_WEIGHTS(row, step)                                                                  \
+  ((ROW_QUAD(((row) * DEPTH + (step)) / 4) - ROW_GRID(row, step, 1)) * ROW_GRID(row, step, 0))
+#define ROW_GRID(row, step, part)                                                                  \
+  grids[(((row) / PANEL * BLOCKS + (BLOCKS > 1 ? DIVIDE(step, BLOCK_DEPTH) : 0)) * 2 + (part)) *    \
+            PANEL + (row) % PANEL]
+#define ROW_QUAD_i8(at) convert_float4(((global const char4 *)matrix)[at])
+#define ROW_QUAD_i4(at)                                                                            \
+  convert_float4(as_int4(convert_uint4(((global const uchar2 *)matrix)[at].xxyy)                   \
+                         << (uint4)(28, 24, 28, 24)) >> 28)
+#define ROW_QUAD_f16(at) vloada_half4(at, (global const half *)matrix)
+#define ROW_QUAD_bf16(at) as_float4(convert_uint4(((global const ushort4 *)matrix)[at]) << 16)
+
 KERNEL {
   POINTERS
   local float shared[SEQUENCES * PARTS * GROUP];
@@ -16,8 +33,7 @@ KERNEL {
   UNROLLED for (int i = 0; i < SEQUENCES * PARTS; i++) {
     sums[i] = 0;
   }
-  global const float *const own_rows =
-      matrix + (direction * MATRIX_PARTS + FIRST_PART) * UNITS * DEPTH + min(cell, UNITS - 1) * DEPTH;
+  const int own_row = (direction * MATRIX_PARTS + FIRST_PART) * PART_ROWS + min(cell, UNITS - 1);
 #if IS_NVIDIA
 #pragma unroll 4
 #endif
@@ -26,32 +42,34 @@ KERNEL {
       const int row = direction * BATCH_SIZE + min(first_sequence + i, BATCH_SIZE - 1);
       const FLOATS x = LOAD(READS_BETWEEN ? between + row * CELLS + step : &STATE(ROUND, row, step));
       UNROLLED for (int part = 0; part < PARTS; part++) {
-        sums[i * PARTS + part] += LOAD(own_rows + part * UNITS * DEPTH + step) * x;
+        sums[i * PARTS + part] += WEIGHTS_AT(own_row + part * PART_ROWS, step) * x;
       }
     }
   }
 
   UNROLLED for (int i = 0; i < SEQUENCES * PARTS; i++) {
 #if WIDTH == 4
-    shared[i * GROUP + id] = (sums[i].x + sums[i].y) + (sums[i].z + sums[i].w);
+    shared[i * GROUP + id] = SUM_OF_QUAD(sums[i]);
 #else
     shared[i * GROUP + id] = sums[i];
 #endif
   }
   barrier(CLK_LOCAL_MEM_FENCE);
-  for (int reach = LANES / 2; reach > 0; reach /= 2) {
-    UNROLLED for (int i = 0; i < SEQUENCES * PARTS; i++) {
-      if (lane < reach)
-        shared[i * GROUP + id] += shared[i * GROUP + id + reach];
+  for (int item = lane; item < SEQUENCES * PARTS * ADDERS; item += LANES) {
+    local float *const terms = shared + item / ADDERS * GROUP + id - lane + item % ADDERS;
+    float sum = 0;
+    UNROLLED for (int i = 0; i < LANES; i += ADDERS) {
+      sum += terms[i];
     }
-    barrier(CLK_LOCAL_MEM_FENCE);
+    terms[0] = sum;
   }
+  barrier(CLK_LOCAL_MEM_FENCE);
   if (lane >= SEQUENCES || first_sequence + lane >= BATCH_SIZE || cell >= UNITS)
     return;
 
-  float z[PARTS];
-  UNROLLED for (int part = 0; part < PARTS; part++) {
-    z[part] = shared[(lane * PARTS + part) * GROUP + id - lane];
+  float z[PARTS] = {0};
+  UNROLLED for (int i = 0; i < PARTS * ADDERS; i++) {
+    z[i / ADDERS] += shared[(lane * PARTS + i / ADDERS) * GROUP + id - lane + i % ADDERS];
   }
   FIND_SEQUENCE(first_sequence + lane)
   const int own = state_row * CELLS + cell;

@@ -1,78 +1,93 @@
-// The three transforms of a Winograd convolution: of the weights, the input and the products.
-// A work-item takes one channel of a tile from FROM_Y x FROM_X values to TO_Y x TO_X.
-KERNEL {
-  POINTERS
-  ITEM(item);
-  const float along_y[TO_Y * FROM_Y] = {MATRIX_Y}, along_x[TO_X * FROM_X] = {MATRIX_X};
-  int tile = item, lane;
-  TAKE(lane, tile, LANES);
-#if !defined(OF_WEIGHTS)
-  int image = tile, top, left;
-  TAKE(left, image, TILES_X);
-  TAKE(top, image, TILES_Y);
-  top *= TILE_Y;
-  left *= TILE_X;
-  global const float *const pixels = input + image * INPUT_IMAGE_STRIDE;
-#endif
+// The transforms of a Winograd convolution. One launch does the weights and the input, and another
+// the products. A work-item takes one channel of a tile or, of the weights, one pair of channels.
 
-  float rows[FROM_Y][TO_X];
-  UNROLLED for (int y = 0; y < FROM_Y; y++) {
-    float line[FROM_X];
-    UNROLLED for (int x = 0; x < FROM_X; x++) {
-#if defined(OF_WEIGHTS)
-      line[x] = weights[((lane * CHANNELS + tile) * FROM_Y + y) * FROM_X + x];
-#elif defined(OF_INPUT)
-      const int row = top + y - PAD_Y, column = left + x - PAD_X;
-      line[x] = WINDOW_IS_INSIDE(row, column) ? pixels[WINDOW_OFFSET(row, column) + lane] : 0;
-#else
-      line[x] = points[(y * FROM_X + x) * POINT_STRIDE + tile * PITCH + lane];
-#endif
-    }
-    UNROLLED for (int to = 0; to < TO_X; to++) {
-      rows[y][to] = 0;
-      UNROLLED for (int x = 0; x < FROM_X; x++) {
-        if (along_x[to * FROM_X + x] != 0)
-          rows[y][to] += along_x[to * FROM_X + x] * line[x];
-      }
-    }
+// Takes FROM_Y x FROM_X values, which READ(y, x) gives, to TO_Y x TO_X, for WRITE(y, x, value).
+#define TRANSFORM(MATRIX, FROM, TO, READ, WRITE)                                                   \
+  const float along_y[] = {MATRIX##_Y}, along_x[] = {MATRIX##_X};                                  \
+  float rows[FROM##_Y][TO##_X];                                                                    \
+  UNROLLED for (int y = 0; y < FROM##_Y; y++) {                                                    \
+    float line[FROM##_X];                                                                          \
+    UNROLLED for (int x = 0; x < FROM##_X; x++) {                                                  \
+      line[x] = READ(y, x);                                                                        \
+    }                                                                                              \
+    UNROLLED for (int to = 0; to < TO##_X; to++) {                                                 \
+      rows[y][to] = 0;                                                                             \
+      UNROLLED for (int x = 0; x < FROM##_X; x++) {                                                \
+        if (along_x[to * FROM##_X + x] != 0)                                                       \
+          rows[y][to] += along_x[to * FROM##_X + x] * line[x];                                     \
+      }                                                                                            \
+    }                                                                                              \
+  }                                                                                                \
+  UNROLLED for (int to = 0; to < TO##_Y * TO##_X; to++) {                                          \
+    float value = 0;                                                                               \
+    UNROLLED for (int y = 0; y < FROM##_Y; y++) {                                                  \
+      if (along_y[to / TO##_X * FROM##_Y + y] != 0)                                                \
+        value += along_y[to / TO##_X * FROM##_Y + y] * rows[y][to % TO##_X];                       \
+    }                                                                                              \
+    WRITE(to / TO##_X, to % TO##_X, value);                                                        \
   }
 
-#if defined(OF_PRODUCTS)
-#define FINISH_PIXEL(y, x, sum)                                                                    \
+#define FIND_IMAGE_TILE(tile)                                                                      \
+  int image = tile, top, left;                                                                     \
+  TAKE(left, image, TILES_X);                                                                      \
+  TAKE(top, image, TILES_Y);                                                                       \
+  top *= TILE_Y;                                                                                   \
+  left *= TILE_X;                                                                                  \
+  global const float *const pixels = input + image * INPUT_IMAGE_STRIDE
+
+// Weights are [taps][channels][columns], and points are [points][rows][lanes].
+#define POINT_AT(y, x, rows, row, lanes, lane) ((((y) * POINTS_X + (x)) * rows + row) * lanes + lane)
+#define READ_TAP(y, x) weights[(((y) * TAPS_X + (x)) * CHANNELS + channel) * PITCH + column]
+#define WRITE_WEIGHT(y, x, value)                                                                  \
+  weight_points[POINT_AT(y, x, CHANNELS, channel, PITCH, column)] = value
+#define IS_PIXEL(y, x) WINDOW_IS_INSIDE(top + (y) - PAD_Y, left + (x) - PAD_X)
+#define READ_PIXEL(y, x)                                                                           \
+  (IS_PIXEL(y, x) ? pixels[WINDOW_OFFSET(top + (y) - PAD_Y, left + (x) - PAD_X) + channel] : 0)
+#define WRITE_INPUT(y, x, value) points[POINT_AT(y, x, TILES, tile, CHANNELS, channel)] = value
+#define READ_PRODUCT(y, x) points[POINT_AT(y, x, TILES, tile, PITCH, column)]
+#define WRITE_PIXEL(y, x, sum)                                                                     \
+  is_finite &= isfinite(sum) != 0;                                                                 \
   if (top + (y) < OUTPUT_Y && left + (x) < OUTPUT_X) {                                             \
     int at[2] = {0};                                                                               \
     PIXEL((image * OUTPUT_Y + top + (y)) * OUTPUT_X + left + (x), at);                             \
-    result[at[0] + lane] = ACTIVATE((sum) + (has_bias ? bias[lane] : 0) +                          \
-                                    (has_residual ? residual[at[1] + lane * RESIDUAL_STEP] : 0));  \
-  }
-  bool is_finite = true;
-#endif
-  UNROLLED for (int to = 0; to < TO_Y * TO_X; to++) {
-    float value = 0;
-    UNROLLED for (int y = 0; y < FROM_Y; y++) {
-      if (along_y[to / TO_X * FROM_Y + y] != 0)
-        value += along_y[to / TO_X * FROM_Y + y] * rows[y][to % TO_X];
-    }
-#if defined(OF_PRODUCTS)
-    is_finite &= isfinite(value) != 0;
-    FINISH_PIXEL(to / TO_X, to % TO_X, value)
-#else
-    points[to * POINT_STRIDE + tile * PITCH + lane] = value;
-#endif
+    result[at[0] + column] =                                                                       \
+        ACTIVATE((sum) + (has_bias ? bias[column] : 0) +                                           \
+                 (has_residual ? residual[at[1] + column * RESIDUAL_STEP] : 0));                   \
   }
 
-#if defined(OF_PRODUCTS)
+KERNEL {
+  POINTERS
+  ITEM(item);
+#if defined(WEIGHT_MATRIX_X)
+  if (item < CHANNELS * COLUMNS) {
+    int channel = item, column;
+    TAKE(column, channel, COLUMNS);
+    TRANSFORM(WEIGHT_MATRIX, TAPS, POINTS, READ_TAP, WRITE_WEIGHT)
+    return;
+  }
+  int tile = item - CHANNELS * COLUMNS, channel;
+  TAKE(channel, tile, CHANNELS);
+  FIND_IMAGE_TILE(tile);
+  TRANSFORM(INPUT_MATRIX, POINTS, POINTS, READ_PIXEL, WRITE_INPUT)
+
+#else
+  int tile = item, column;
+  TAKE(column, tile, COLUMNS);
+  FIND_IMAGE_TILE(tile);
+  bool is_finite = true;
+  TRANSFORM(PRODUCT_MATRIX, POINTS, TILE, READ_PRODUCT, WRITE_PIXEL)
+
   // One infinity turns a whole tile to NaN, so such a tile is done again directly.
-  _Pragma("unroll 1") for (int to = 0; !is_finite && to < TO_Y * TO_X; to++) {
+  const int redone = is_finite ? 0 : TILE_Y * TILE_X;
+  _Pragma("unroll 1") for (int to = 0; to < redone; to++) {
     float sum = 0;
-    _Pragma("unroll 1") for (int step = 0; step < CHANNELS * KERNEL_Y * KERNEL_X; step++) {
-      const int row = top + to / TO_X - PAD_Y + step / KERNEL_X % KERNEL_Y;
-      const int column = left + to % TO_X - PAD_X + step % KERNEL_X;
-      if (WINDOW_IS_INSIDE(row, column))
-        sum += pixels[WINDOW_OFFSET(row, column) + step / (KERNEL_Y * KERNEL_X)] *
-               weights[lane * CHANNELS * KERNEL_Y * KERNEL_X + step];
+    _Pragma("unroll 1") for (int step = 0; step < TAPS_Y * TAPS_X * CHANNELS; step++) {
+      const int tap = step / CHANNELS, channel = step % CHANNELS;
+      const int y = to / TILE_X + tap / TAPS_X, x = to % TILE_X + tap % TAPS_X;
+      if (IS_PIXEL(y, x))
+        sum += READ_PIXEL(y, x) * READ_TAP(0, tap);
     }
-    FINISH_PIXEL(to / TO_X, to % TO_X, sum)
+    WRITE_PIXEL(to / TILE_X, to % TILE_X, sum)
   }
 #endif
 }

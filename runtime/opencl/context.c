@@ -1,5 +1,7 @@
 #include "runtime/opencl/context.h"
 
+#include "runtime/opencl/courier.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,15 +25,20 @@ Memory *memory_create(Device *device, Arena *arena) {
   return memory;
 }
 
+Status device_check_allocation(const Device *device, size_t size) {
+  if (size <= device_piece_size(device))
+    return STATUS_OK;
+  return status_error("%zu bytes are needed in one piece, but %s gives at most %zu", size,
+                      device->description.name, device_piece_size(device));
+}
+
 Status memory_reserve(Memory *memory, size_t size) {
   Device *device = memory->device;
   if (memory->buffer && size <= memory->size)
     return STATUS_OK;
   memory_release(memory);
   size = size ? size : BLOCK_ALIGNMENT;
-  if (size > device->limits.allocation)
-    return status_error("%zu bytes are needed in one piece, but %s gives at most %zu", size,
-                        device->description.name, device->limits.allocation);
+  TRY(device_check_allocation(device, size));
   cl_int code = CL_SUCCESS;
   memory->buffer = opencl.CreateBuffer(device->context, CL_MEM_READ_WRITE, size, NULL, &code);
   TRY(status_wrap(opencl_check(code, "allocate them"), "%zu bytes", size));
@@ -44,6 +51,13 @@ void device_forget(Device *device) {
   arena_reset(device->built);
   device->kernels = device->weights = (Map){device->built};
   device->programs = records_create(device->built);
+}
+
+cl_event *device_next_event(Device *device, Task *task) {
+  if (!device->profiles || !task)
+    return NULL;
+  ARRAY_PUSH(device->arena, &device->events, (Event){NULL, task});
+  return &device->events.items[device->events.count - 1].event;
 }
 
 static void close_queue(const Device *device) {
@@ -90,7 +104,7 @@ static Status read_tuning(Device *device, const char *path, const char **notice)
   return STATUS_OK;
 }
 
-Status device_open(Arena *arena, const aclc_session_options *options, Device **opened,
+Status device_open(Arena *arena, const aclc_session_options *options, Pool *pool, Device **opened,
                    const char **notice) {
   Device *device = ARENA_NEW(arena, Device);
   *device = (Device){.arena = arena, .profiles = options->profile};
@@ -107,7 +121,7 @@ Status device_open(Arena *arena, const aclc_session_options *options, Device **o
   TRY(status_wrap(connect_device(device), "%s", device->description.name));
   device->built = arena_create(arena);
   device_forget(device);
-  device->workspace = memory_create(device, arena);
+  device->courier = courier_create(device, pool);
   device->staging = memory_create(device, arena);
   device->fault = memory_create(device, arena);
   *opened = device;
@@ -122,6 +136,10 @@ size_t device_memory(const Device *device) {
   return device->allocated;
 }
 
+size_t device_piece_size(const Device *device) {
+  return (size_t)max_int((int64_t)device->limits.allocation / BLOCK_ALIGNMENT, 1) * BLOCK_ALIGNMENT;
+}
+
 bool device_holds(const Device *device, const Type *type) {
-  return type_count(type) < MOST_DEVICE_ELEMENTS && type_bytes(type) <= device->limits.allocation;
+  return type_count(type) < MOST_DEVICE_ELEMENTS && type_bytes(type) <= device_piece_size(device);
 }

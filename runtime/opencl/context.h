@@ -8,6 +8,8 @@
 // Kernels index with ints, and may step a little past the last element.
 #define MOST_DEVICE_ELEMENTS ((int64_t)1 << 30)
 
+typedef struct Courier Courier;
+typedef struct Resident Resident;
 typedef struct Tuner Tuner;
 
 typedef struct Limits {
@@ -15,6 +17,7 @@ typedef struct Limits {
   size_t allocation;
   bool exact_division; // it can round division and square roots correctly
   bool has_cache;
+  bool shares_memory; // with the host
   bool is_nvidia, has_tensor_cores;
 } Limits;
 
@@ -52,8 +55,11 @@ struct Device {
   Tuner *tuner; // set while tuning
 
   size_t allocated;
-  uint64_t epoch; // counts the buffers that were released
-  Memory *workspace, *staging, *fault;
+  uint64_t epoch;            // counts the buffers that were released
+  ARRAY(Memory *) workspace; // in pieces of `device_piece_size`
+  Memory *staging, *fault;
+  Courier *courier;
+  ARRAY(Resident *) residents;
 
   // Since the last `device_finish`.
   bool is_busy;
@@ -65,11 +71,16 @@ struct Device {
 // The device that `wanted` names, or the default for NULL. Only the latter may find none.
 MUST_USE Status device_find(Device *device, const char *wanted);
 
+MUST_USE Status device_check_allocation(const Device *device, size_t size);
+
 // Holds nothing until `memory_reserve`.
 Memory *memory_create(Device *device, Arena *arena);
 // Grows it if need be, which loses its contents.
 MUST_USE Status memory_reserve(Memory *memory, size_t size);
 void memory_release(Memory *memory);
+
+// Where a command for the task leaves its event. NULL if there is no task, or no profiling.
+cl_event *device_next_event(Device *device, Task *task);
 
 // Between runs only, since it replaces the queue.
 MUST_USE Status device_set_profiling(Device *device, bool profiles);

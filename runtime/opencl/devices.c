@@ -94,6 +94,7 @@ static Limits read_limits(cl_device_id id) {
       .local_bytes = (int64_t)PROPERTY(id, cl_ulong, CL_DEVICE_LOCAL_MEM_SIZE),
       .allocation = PROPERTY(id, cl_ulong, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
       .has_cache = PROPERTY(id, cl_ulong, CL_DEVICE_GLOBAL_MEM_CACHE_SIZE) > 0,
+      .shares_memory = PROPERTY(id, cl_bool, CL_DEVICE_HOST_UNIFIED_MEMORY),
       .exact_division = PROPERTY(id, cl_device_fp_config, CL_DEVICE_SINGLE_FP_CONFIG) &
                         CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT,
   };

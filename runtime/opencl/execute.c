@@ -1,25 +1,16 @@
 #include "runtime/opencl/execute.h"
 
+#include "runtime/opencl/courier.h"
+#include "runtime/opencl/residents.h"
+#include "runtime/opencl/steps/copy.h"
 #include "runtime/opencl/tune.h"
 #include "support/clock.h"
-
-typedef struct {
-  cl_mem buffer;
-  size_t offset;
-} Address;
 
 // As REPORT writes it.
 typedef struct {
   cl_int task, unused; // counting from 1
   cl_long value, limit;
 } Fault;
-
-static cl_event *next_event(Device *device, Task *task) {
-  if (!device->profiles || !task)
-    return NULL;
-  ARRAY_PUSH(device->arena, &device->events, (Event){NULL, task});
-  return &device->events.items[device->events.count - 1].event;
-}
 
 static Status send(Memory *memory, const Buffer *buffer) {
   TRY(memory_reserve(memory, buffer->size));
@@ -39,9 +30,25 @@ static Memory *fixed_memory(const Plan *plan, const Buffer *buffer) {
   return *slot;
 }
 
+static Memory *piece_of(const Device *device, const Buffer *buffer) {
+  return device->workspace.items[buffer->offset / device_piece_size(device)];
+}
+
+static Status reserve_workspace(Device *device, size_t size) {
+  size_t piece = device_piece_size(device);
+  for (size_t i = 0; i == 0 || i * piece < size; i++) {
+    if (i == (size_t)device->workspace.count)
+      ARRAY_PUSH(device->arena, &device->workspace, memory_create(device, device->arena));
+    TRY(memory_reserve(device->workspace.items[i],
+                       size - i * piece < piece ? size - i * piece : piece));
+  }
+  return STATUS_OK;
+}
+
 static Status locate_buffer(const Plan *plan, Buffer *buffer, Address *address) {
   if (buffer->kind == BUFFER_WORKSPACE) {
-    *address = (Address){plan->device->workspace->buffer, buffer->offset};
+    *address = (Address){piece_of(plan->device, buffer)->buffer,
+                         buffer->offset % device_piece_size(plan->device)};
     return STATUS_OK;
   }
   if (!buffer->memory)
@@ -64,8 +71,7 @@ static Status locate(const Launch *launch, Place place, const Surroundings *surr
                    : (Address){surroundings->scratch->buffer, surroundings->scratch_offset};
   } else if (surroundings->result && place.view == plan->step->results[0]) {
     *address = (Address){surroundings->result->buffer, slot->offset % BLOCK_ALIGNMENT};
-  } else if (launch->fills && slot->buffer->is_constant &&
-             place.view == plan->step->operands[LINEAR_WEIGHTS]) {
+  } else if (launch->fills && slot->buffer->is_constant) {
     // Weights pass through, so that only their arranged form takes up memory.
     TRY(send(plan->device->staging, slot->buffer));
     *address = (Address){plan->device->staging->buffer, slot->offset};
@@ -119,7 +125,7 @@ static Status enqueue(Launch *launch, const Surroundings *surroundings, int64_t 
   }
   size_t group_size = (size_t)launch->group_size;
   size_t items = (size_t)launch->groups * group_size;
-  cl_event *event = next_event(device, launch->fills ? NULL : surroundings->task);
+  cl_event *event = device_next_event(device, launch->fills ? NULL : surroundings->task);
   TRY(opencl_check(opencl.EnqueueNDRangeKernel(device->queue, launch->kernel, 1, NULL, &items,
                                                &group_size, 0, NULL, event),
                    "start a kernel"));
@@ -135,21 +141,40 @@ Status plan_enqueue(Plan *plan, const Surroundings *surroundings) {
   return STATUS_OK;
 }
 
+// The host's side of the transfer is a resident, or a part of one.
+static Status copy_resident(Device *device, Task *task, const Slot *host, Address other) {
+  Resident *resident = host->buffer->memory;
+  bool is_read = &host->view == task->step.operands[0];
+  TRY(memory_reserve(resident->memory, host->buffer->size));
+  Address own = {resident->memory->buffer};
+  if (is_read && !resident->on_device)
+    TRY(courier_upload(device->courier, host->buffer->base, host->buffer->size, own, task));
+  else
+    task->step.kind = &copy_kind.kind;
+  resident->on_device = true;
+  own.offset = host->offset;
+  Address from = is_read ? own : other;
+  Address to = is_read ? other : own;
+  return opencl_check(opencl.EnqueueCopyBuffer(device->queue, from.buffer, to.buffer, from.offset,
+                                               to.offset, type_bytes(&host->view.type), 0, NULL,
+                                               device_next_event(device, task)),
+                      "copy a tensor");
+}
+
 static Status transfer(Device *device, Task *task) {
-  bool is_upload = task->step.kind == &upload_kind.kind;
-  const View *host = is_upload ? task->step.operands[0] : task->step.results[0];
-  const Slot *slot = slot_of(is_upload ? task->step.results[0] : task->step.operands[0]);
+  const Slot *source = slot_of(task->step.operands[0]);
+  const Slot *target = slot_of(task->step.results[0]);
+  const Slot *host = source->on_device ? target : source;
+  const Slot *slot = source->on_device ? source : target;
+  task->step.kind = device_copy_kind(source->on_device, target->on_device);
   Address address;
   TRY(locate_buffer(task->step.state, slot->buffer, &address));
-  size_t offset = address.offset + slot->offset;
-  size_t size = type_bytes(&host->type);
-  cl_event *event = next_event(device, task);
-  return opencl_check(is_upload
-                          ? opencl.EnqueueWriteBuffer(device->queue, address.buffer, CL_FALSE,
-                                                      offset, size, host->data, 0, NULL, event)
-                          : opencl.EnqueueReadBuffer(device->queue, address.buffer, CL_FALSE,
-                                                     offset, size, host->data, 0, NULL, event),
-                      "transfer a tensor");
+  address.offset += slot->offset;
+  if (host->buffer->kind == BUFFER_EXTERNAL && host->buffer->memory)
+    return copy_resident(device, task, host, address);
+  size_t size = type_bytes(&host->view.type);
+  return host == source ? courier_upload(device->courier, host->view.data, size, address, task)
+                        : courier_download(device->courier, address, size, host->view.data, task);
 }
 
 static Status expect_faults(Device *device, const Task *task) {
@@ -164,8 +189,9 @@ static Status expect_faults(Device *device, const Task *task) {
 
 Status device_enqueue(Device *device, const Binding *binding, Task *task) {
   Plan *plan = task->step.state;
-  TRY(memory_reserve(device->workspace, binding->device_workspace_size));
-  if (device->tuner && plan->candidates.count)
+  TRY(device_check_allocation(device, task->scratch.size));
+  TRY(reserve_workspace(device, binding->device_workspace_size));
+  if (device->tuner && !device->tuner->is_confirming && plan->candidates.count)
     TRY(tune_step(plan));
   if (!device->is_busy) {
     device->is_busy = true;
@@ -175,7 +201,8 @@ Status device_enqueue(Device *device, const Binding *binding, Task *task) {
     return transfer(device, task);
   if (plan->describe_fault)
     TRY(expect_faults(device, task));
-  return plan_enqueue(plan, &(Surroundings){task, device->workspace, task->scratch.offset});
+  return plan_enqueue(plan, &(Surroundings){task, piece_of(device, &task->scratch),
+                                            task->scratch.offset % device_piece_size(device)});
 }
 
 static double event_seconds(cl_event event, cl_profiling_info moment, cl_ulong origin) {
@@ -214,12 +241,13 @@ Status device_finish(Device *device, double run_start) {
   if (device->checked.count && device->fault->is_filled)
     read = opencl.EnqueueReadBuffer(device->queue, device->fault->buffer, CL_FALSE, 0, sizeof fault,
                                     &fault, 0, NULL, NULL);
-  cl_int finished = opencl.Finish(device->queue);
+  Status status = courier_settle(device->courier);
   device->is_busy = false;
   device->checked.count = 0;
   memory_release(device->staging);
   collect_timings(device, run_start);
-  TRY(opencl_check(finished ? finished : read, "run the kernels"));
+  TRY(status);
+  TRY(opencl_check(read, "run the kernels"));
   if (!fault.task)
     return STATUS_OK;
   device->fault->is_filled = false;

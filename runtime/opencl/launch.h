@@ -40,7 +40,7 @@ typedef struct Launch {
   uint64_t set_epoch; // the device's when the arguments were last set
 } Launch;
 
-typedef enum { ALGORITHM_DIRECT, ALGORITHM_WINOGRAD, ALGORITHM_TENSOR } Algorithm;
+typedef enum { ALGORITHM_DIRECT, ALGORITHM_WINOGRAD, ALGORITHM_TENSOR, ALGORITHM_FUSED } Algorithm;
 
 // One way to do a step. It is stored in tuning files, and used only if it is among the candidates.
 typedef struct Choice {

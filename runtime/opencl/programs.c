@@ -1,5 +1,6 @@
 #include "runtime/opencl/programs.h"
 
+#include "runtime/opencl/tune.h"
 #include "support/checksum.h"
 
 #include <inttypes.h>
@@ -194,7 +195,7 @@ static Status build(Device *device, const Launches *launches, bool trials) {
 }
 
 Status programs_build(Device *device, const Launches *launches) {
-  return build(device, launches, false);
+  return build(device, launches, device->tuner && device->tuner->is_confirming);
 }
 
 Status programs_build_trials(Device *device, const Launches *launches) {

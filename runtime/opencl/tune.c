@@ -4,12 +4,11 @@
 #include "runtime/opencl/programs.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { MOST_TRIALS = 40, FINALISTS = 4, MOST_COMPARING_ITEMS = 65536, TIMED_RUNS = 5 };
 // Candidates that the cost model puts this far behind its best are not tried.
 #define MOST_SLOWDOWN 3.5
-// Noise should not overrule the cost model.
-#define LEAST_GAIN 0.97
 #define TOLERANCE 5e-5
 // More than the device's cache holds.
 #define EVICTING_BYTES_PER_UNIT ((size_t)1 << 20)
@@ -183,7 +182,14 @@ static Status tune_problem(Plan *plan) {
   arena_destroy(arena);
   TRY(status);
   records_put(&device->tuning, (Record){device->identity, plan->problem, sizeof winner, &winner});
-  device->tuner->tuned++;
+  Tuner *tuner = device->tuner;
+  tuner->tuned++;
+  if (memcmp(&winner, &plan->choice, sizeof winner) != 0) {
+    Arena *home = tuner->upsets_by_problem.arena;
+    Upset *upset = arena_copy(home, &(Upset){plan->problem, {plan->choice, winner}}, sizeof *upset);
+    *map_slot(&tuner->upsets_by_problem, &upset->problem, sizeof upset->problem) = upset;
+    ARRAY_PUSH(home, &tuner->upsets, upset);
+  }
   return STATUS_OK;
 }
 

@@ -62,6 +62,7 @@ CASES = {
         {"q": "f32[2,3,5,8]", "k": "f32[2,1,7,8]", "v": "f32[7,6]"},
         "attention(%q, %k, %v, R[2,1,1,7]) {scale=0.3}",
         "attention(%q, %k, %k, f32[5,1] [0, -inf, 0, 0, 1]) {scale=1, zero_masked_rows}",
+        "attention(%q, R[3,150,8], R[2,1,150,12], R[5,150]) {scale=0.5}",
     ),
     "lines": model(
         {"x": "f32[3,70,9]", "row": "f32[1,700]"},

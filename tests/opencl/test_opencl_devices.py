@@ -8,7 +8,7 @@ import pytest
 
 from harness import assert_same_outputs
 from opencl.cases import CASES, model
-from opencl.drivers import environment, oclgrind, pocl
+from opencl.drivers import check, environment, host_operators, oclgrind, pocl
 
 # With one work-item to a group there are few candidates.
 SMALL_DEVICE = {"max_wgsize": 1}
@@ -66,11 +66,17 @@ def test_a_failed_build(tools, binary):
     assert "OpenCL failed to build a program" in result.stderr
 
 
+def test_a_workspace_beyond_the_largest_allocation_is_split(tools):
+    source = model({"x": "f32[1000]"}, "%a = tanh(%x)", "concat(%a, %x)", "exp(%x)", "sin(%a)")
+    steps = check(tools, source, oclgrind(global_mem_size=9000))
+    assert host_operators(steps) == []
+
+
 def test_a_failed_allocation(tools):
-    source = model({"x": "f32[1000]"}, "%a = tanh(%x)", "concat(%a, %x)", "exp(%x)")
+    source = model({"q": "f32[40,3]"}, "attention(%q, %q, %q) {scale=1}")
     binary = tools.compile(source, "--target", "opencl")
     result = tools.aclrun(binary, env=oclgrind(global_mem_size=9000), status=1)
-    assert "in one piece, but Oclgrind Simulator gives at most 9000" in result.stderr
+    assert "in one piece, but Oclgrind Simulator gives at most 8960" in result.stderr
 
 
 def test_an_index_out_of_range(tools):

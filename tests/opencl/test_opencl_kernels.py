@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from harness import assert_same_outputs
-from opencl.cases import CASES, model
+from opencl.cases import CASES, GRU, LSTM, model
 from opencl.drivers import check, host_operators, oclgrind, pocl, run_on_device
 
 AS_WRITTEN = ("--passes", "fuse-elementwise")
@@ -30,21 +30,24 @@ def test_a_device_with_low_limits(tools, name):
     check(tools, CASES[name], oclgrind(max_wgsize=24, local_mem_size=4096), flags=AS_WRITTEN)
 
 
-@pytest.mark.parametrize("precision", ["w8", "fp16", "bf16"])
+@pytest.mark.parametrize("precision", ["w8", "int8", "fp16", "bf16"])
 def test_narrow_weights(tools, precision):
     source = model(
-        {"x": "f32[1,4,4,12]"},
+        {"x": "f32[1,4,4,12]", "gates": "f32[3,2,120]"},
         "conv(%x, R[40,6,3,3], R[40]) {groups=2}",
         "matmul(%x, R[21,12]) {transpose_weights}",
+        f"2 gru(%gates, R[2,60,20]) {{{GRU}, direction=both}}",
     )
     assert host_operators(check(tools, source, oclgrind(), flags=["--precision", precision])) == []
 
 
 def test_weights_of_four_bits_in_blocks(tools):
     source = model(
-        {"x": "f32[3,64]"},
+        {"x": "f32[3,64]", "gates": "f32[3,1,128]"},
         "%w = dequantize(i4[64,20] random(1, -8, 8), R[2,20]) {to=f32, axis=0, block_size=32}",
         "matmul(%x, %w)",
+        "%r = dequantize(i4[1,128,32] random(2, -8, 8), R[1,128,2]) {to=f32, axis=2, block_size=16}",
+        f"3 lstm(%gates, %r) {{{LSTM}}}",
     )
     assert host_operators(check(tools, source, oclgrind())) == []
 
@@ -54,6 +57,21 @@ def test_winograd_keeps_an_infinity_to_its_windows(tools):
     x[0, 2, 3, 5] = np.inf
     steps = check(tools, WINOGRAD, oclgrind() | {"ACLC_OPENCL_PREFER": "winograd"}, {"x": x})
     assert sum("winograd" in step["detail"] for step in steps) == 2
+
+
+def test_winograd_holds_its_weights_once(tools):
+    layers = [
+        f"%x{i + 1} = conv(%x{i}, R[16,16,3,3]) {{window={{pads=[1,1,1,1]}}}}" for i in range(12)
+    ]
+    binary = tools.compile(
+        model({"x0": "f32[1,2,2,16]"}, *layers, "tanh(%x12)"), "--target", "opencl"
+    )
+    _, report = run_on_device(
+        tools, binary, oclgrind(data_races=0) | {"ACLC_OPENCL_PREFER": "winograd"}
+    )
+    assert sum("winograd 4x4" in step["detail"] for step in report["steps"]) == 12
+    weights, points_of_one_layer = 12 * 16 * 16 * 9 * 4, 36 * 16 * (16 + 2) * 4
+    assert report["device_memory_bytes"] <= weights + points_of_one_layer + 1024
 
 
 def test_strict_math_rules_out_winograd(tools):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from harness import ERROR_BUDGET, assert_same_outputs
-from opencl.drivers import check, host_operators, oclgrind, pocl, run_on_device
+from opencl.drivers import TRANSFERS, check, host_operators, oclgrind, pocl, run_on_device
 from small_networks import reference_case, small_network
 from tests.onnx.batch import Batch
 from tests.onnx.node_cases import numeric_cases
@@ -61,7 +61,53 @@ def test_host_steps_branches_and_loops_between_device_steps(tools):
     assert host_operators(steps) == ["top_k", "loop"]
 
 
-def test_state_is_carried_from_chunk_to_chunk(tools):
+def transfers(steps):
+    return [step["kernel"] for step in steps if step["kernel"] in TRANSFERS]
+
+
+def test_values_stay_on_the_device_through_branches_and_loops(tools):
+    source = """
+        input %x: f32[rows,40]
+        input %flag: bool[]
+        %curved = tanh(%x)
+        %last = loop(3, _, %curved) do (%i, %sum) {
+          %next = add(%sum, %x)
+          yield(true, %next)
+        }
+        %chosen = if(%flag) then {
+          %wave = sin(%last)
+          yield(%wave)
+        } else {
+          yield(%curved)
+        }
+        %y = mul(%chosen, %last)
+        output %y
+    """
+    x = np.random.default_rng(0).uniform(-1, 1, (3, 40)).astype("f4")
+    for flag in (True, False):
+        steps = check(tools, source, oclgrind(), {"x": x, "flag": np.array(flag)})
+        assert transfers(steps) == ["upload", "download"]
+
+
+def test_the_host_gets_what_a_loop_left_on_the_device(tools):
+    source = """
+        input %x: f32[40]
+        input %count: i64[]
+        %curved = tanh(%x)
+        %last, %earlier = loop(%count, _, %curved, %x) do (%i, %sum, %before) {
+          %next = add(%sum, %before)
+          yield(true, %next, %sum)
+        }
+        %best, %where = top_k(%last, [35]) {axis=0}
+        output %best
+        output %earlier
+    """
+    x = np.linspace(-1, 1, 40, dtype="f4")
+    for count in (0, 1, 4):
+        check(tools, source, oclgrind(), {"x": x, "count": np.array(count)})
+
+
+def test_state_stays_on_the_device_from_chunk_to_chunk(tools):
     source = """
         input %x: f32[4]
         input %sum: f32[4]
@@ -73,5 +119,10 @@ def test_state_is_carried_from_chunk_to_chunk(tools):
     """
     binary = tools.compile(source, "--target", "opencl")
     x = np.linspace(-1, 1, 20, dtype="f4")
-    y = tools.run(binary, {"x": x}, "--stream", env=oclgrind())["y"]
-    np.testing.assert_allclose(y.reshape(5, 4), np.tanh(x.reshape(5, 4).cumsum(0)), atol=1e-6)
+    outputs = tools.run(binary, {"x": x}, "--stream", env=oclgrind())
+    assert_same_outputs(outputs, tools.run(binary, {"x": x}, "--stream", "--interp"), 1e-6)
+    np.testing.assert_allclose(
+        outputs["y"].reshape(5, 4), np.tanh(x.reshape(5, 4).cumsum(0)), atol=1e-6
+    )
+    _, report = run_on_device(tools, binary, oclgrind(), None, "--bench", "2")
+    assert transfers(report["steps"]) == ["upload", "download"]

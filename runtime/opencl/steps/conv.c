@@ -92,13 +92,9 @@ static void plan_conv(Plan *plan) {
   Product product = describe(plan->step, &window);
   winograd_add_candidates(plan, &product);
   Choice choice = product_choose(plan, &product);
-  if (choice.algorithm == ALGORITHM_WINOGRAD) {
-    plan_winograd(plan, &product, choice);
-    return;
-  }
   if (!product.narrow)
     product.weights = arrange(plan, &product);
-  plan_product(plan, &product, choice);
+  (choice.algorithm == ALGORITHM_WINOGRAD ? plan_winograd : plan_product)(plan, &product, choice);
 }
 
 const DeviceKind conv_kind = {

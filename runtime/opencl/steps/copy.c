@@ -32,7 +32,7 @@ Place plan_rearranged(Plan *plan, const View *weights, const Type *type, const i
   Text arrangement = {plan->arena};
   for (int axis = 0; axis < type->rank; axis++)
     text_add(&arrangement, "%d:%d ", (int)type->dims[axis], (int)strides[axis]);
-  size_t size = (size_t)count * sizeof(float);
+  size_t size = (size_t)count * dtype_size(type->dtype);
   Place arranged = plan_arranged(plan, weights, text_string(&arrangement), size);
   describe_copy(launch_filling(plan, &copy_template, arranged, size), &source, place_of(weights),
                 arranged, strides);

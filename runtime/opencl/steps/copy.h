@@ -7,7 +7,8 @@
 
 extern const DeviceKind copy_kind;
 
-// Copies float weights, seen in the shape of `type`, into `count` floats in which those axes have
-// `strides`. What lies between them is not set. Only dense weights may take another shape.
+// Copies weights, seen as `type`, into `count` such elements in which those axes have
+// `strides`. What lies between them is not set. Only dense or packed weights may take another
+// shape.
 Place plan_rearranged(Plan *plan, const View *weights, const Type *type, const int64_t *strides,
                       int64_t count);

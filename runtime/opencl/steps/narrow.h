@@ -14,3 +14,7 @@ Place plan_fragments(Plan *plan, const Product *product);
 
 void launch_narrow_weights(Launch *launch, const Product *product);
 void launch_fragments(Launch *launch, const Product *product, Place fragments);
+
+// For recurrent.cl, which reads each column's steps side by side. The depth is whole quads.
+Place plan_narrow_rows(Plan *plan, const View *weights);
+void launch_narrow_rows(Launch *launch, const View *weights, Place rows);

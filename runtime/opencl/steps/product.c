@@ -64,10 +64,17 @@ static bool result_has_quads(const Product *product) {
 }
 
 Choice product_choose(Plan *plan, const Product *product) {
+  return product_choose_after(plan, product, 0);
+}
+
+Choice product_choose_after(Plan *plan, const Product *product, double seconds) {
+  int first = plan->candidates.count;
   ProductShape shape = product_shape(product);
   bool tensor_cores = narrow_suits_tensor_cores(plan->device, product);
   product_add_candidates(plan, shape, tensor_cores ? ALGORITHM_TENSOR : ALGORITHM_DIRECT,
                          &plan->candidates);
+  for (int i = first; i < plan->candidates.count; i++)
+    plan->candidates.items[i].seconds += seconds;
   Text text = {plan->arena};
   text_add(&text, "product %d %d %d %d, quads %d %d %d", (int)shape.batches, (int)shape.rows,
            (int)shape.columns, (int)shape.depth, input_has_quads(product),

@@ -43,9 +43,11 @@ void product_add_candidates(const Plan *plan, ProductShape shape, Algorithm algo
 // The time to write and read so many floats once more, in two further launches.
 double transform_seconds(const Device *device, double floats);
 // The cheapest of those, for a product that is not tuned.
-Choice product_likeliest(const Plan *plan, ProductShape shape);
+Candidate product_likeliest(const Plan *plan, ProductShape shape);
 // Adds the product's own candidates to the plan's, and chooses among all.
 Choice product_choose(Plan *plan, const Product *product);
+// The same for a product that comes with so many seconds of other work.
+Choice product_choose_after(Plan *plan, const Product *product, double seconds);
 
 void plan_product(Plan *plan, const Product *product, Choice choice);
 

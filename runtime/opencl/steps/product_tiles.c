@@ -6,14 +6,16 @@
 // rows, columns, depth; a work-item's rows and columns; slices. The work-group's size must be a
 // multiple of depth / 4, and that of the slices.
 static const int tiles[][6] = {
-    {128, 128, 8, 8, 8, 1},  {128, 128, 16, 8, 8, 1}, {128, 96, 16, 8, 12, 1},
-    {128, 64, 16, 8, 8, 1},  {64, 96, 16, 4, 12, 1},  {128, 32, 16, 8, 4, 1},
-    {64, 64, 16, 8, 4, 1},   {64, 64, 16, 4, 4, 1},   {64, 64, 32, 8, 4, 2},
-    {64, 32, 16, 4, 4, 1},   {64, 32, 32, 8, 4, 4},   {32, 64, 32, 8, 4, 4},
-    {32, 32, 32, 4, 4, 2},   {32, 32, 64, 4, 4, 4},   {32, 32, 64, 8, 4, 8},
-    {16, 64, 64, 4, 4, 4},   {16, 32, 64, 4, 4, 8},   {32, 16, 64, 4, 4, 8},
-    {16, 16, 128, 4, 4, 16}, {4, 64, 64, 4, 4, 16},   {1, 16, 256, 1, 4, 64},
-    {32, 32, 16, 4, 4, 1},   {16, 16, 16, 4, 4, 1},   {4, 4, 4, 4, 4, 1},
+    {128, 128, 8, 8, 8, 1},   {128, 128, 16, 8, 8, 1},  {128, 96, 16, 8, 12, 1},
+    {128, 64, 16, 8, 8, 1},   {64, 96, 16, 4, 12, 1},   {128, 32, 16, 8, 4, 1},
+    {64, 64, 16, 8, 4, 1},    {64, 64, 16, 4, 4, 1},    {64, 64, 32, 8, 4, 2},
+    {64, 32, 16, 4, 4, 1},    {64, 32, 32, 8, 4, 4},    {32, 64, 32, 8, 4, 4},
+    {32, 32, 32, 4, 4, 2},    {32, 32, 64, 4, 4, 4},    {32, 32, 64, 8, 4, 8},
+    {16, 64, 64, 4, 4, 4},    {16, 32, 64, 4, 4, 8},    {32, 16, 64, 4, 4, 8},
+    {16, 16, 128, 4, 4, 16},  {4, 64, 64, 4, 4, 16},    {1, 16, 256, 1, 4, 64},
+    {32, 32, 16, 4, 4, 1},    {16, 16, 16, 4, 4, 1},    {4, 4, 4, 4, 4, 1},
+    {16, 32, 128, 16, 4, 16}, {16, 16, 256, 16, 4, 32}, {8, 32, 256, 8, 4, 32},
+    {8, 16, 256, 8, 4, 64},   {1, 32, 512, 1, 4, 32},
 };
 
 // For tensor cores: the depth is 32 for each slice, and the work is a warp's.
@@ -33,7 +35,9 @@ int64_t tile_group_size(const Choice *tile) {
 }
 
 int64_t tile_local_quads(const Choice *tile) {
-  int64_t stage = tile->rows * (tile->depth / 4 + 1) + tile->depth * tile->columns / 4;
+  int64_t stage = tile->rows * (tile->depth / 4 + 1);
+  if (tile->rows > tile->work_rows)
+    stage += tile->depth * tile->columns / 4;
   int64_t sums = tile->slices > 1 ? tile->slices * tile->rows * tile->columns / 4 : 0;
   return tile->algorithm == ALGORITHM_TENSOR ? sums : max_int(2 * stage, sums);
 }
@@ -106,9 +110,9 @@ void product_add_candidates(const Plan *plan, ProductShape shape, Algorithm algo
   }
 }
 
-Choice product_likeliest(const Plan *plan, ProductShape shape) {
+Candidate product_likeliest(const Plan *plan, ProductShape shape) {
   Candidates candidates = {0};
   product_add_candidates(plan, shape, ALGORITHM_DIRECT, &candidates);
   candidates_sort(&candidates);
-  return candidates.items[0].choice;
+  return candidates.items[0];
 }

@@ -1,6 +1,7 @@
 // LSTM, GRU and plain recurrent layers: a launch for each step, or one for each of its phases.
 #include "ir/recurrent.h"
-#include "runtime/opencl/launch.h"
+#include "runtime/opencl/steps/narrow.h"
+#include "runtime/steps/weights.h"
 
 enum { MOST_SEQUENCES = 4 };
 
@@ -10,6 +11,7 @@ typedef struct {
   const RecurrentAttributes *attributes;
   RecurrentSizes sizes;
   Place states, between, kept;
+  Place narrow_rows; // if the recurrent weights are packed
 } Layer;
 
 // A product of some of the gates' rows, or of the projection's, and what follows it.
@@ -37,7 +39,11 @@ static bool accepts(const Step *step) {
     if (i == RECURRENT_LENGTHS ? !device_type(dtype) : dtype != DTYPE_F32)
       return false;
   }
-  return true;
+  const View *weights = step->operands[RECURRENT_WEIGHTS];
+  Packing packing = recurrent_packing(step->node, RECURRENT_WEIGHTS, &weights->type);
+  return narrow_accepts(weights, &packing) &&
+         (!weights->packing ||
+          (weights->type.dims[2] % 4 == 0 && weights->packing->block_depth % 4 == 0));
 }
 
 static Launch *launch_in_layer(const Layer *layer, const Template *template) {
@@ -106,7 +112,7 @@ static void plan_phase(const Layer *layer, Phase phase) {
   const View *matrix = layer->step->operands[phase.operand];
   int64_t units = phase.operand == RECURRENT_WEIGHTS ? sizes->cells : sizes->outputs;
   int64_t depth = matrix->type.dims[2];
-  int64_t width = view_has_quads(matrix) ? 4 : 1;
+  int64_t width = matrix->packing || view_has_quads(matrix) ? 4 : 1;
   int64_t largest = device->limits.group_size;
   int64_t sequences = sizes->batch == 1 ? 1 : min_int(MOST_SEQUENCES, largest);
   int64_t lanes = min_int(MOST_SEQUENCES, largest);
@@ -131,7 +137,13 @@ static void plan_phase(const Layer *layer, Phase phase) {
   launch_size(launch, "DEPTH", depth);
   launch_divisor(launch, "CELL_GROUPS", cell_groups);
   launch_divisor(launch, "SEQUENCE_GROUPS", sequence_groups);
-  launch_reads(launch, "matrix", "float", place_of(matrix));
+  launch_size(launch, "PART_ROWS", matrix->packing ? round_up(units, PANEL_WIDTH) : units);
+  if (matrix->packing) {
+    launch_narrow_rows(launch, matrix, layer->narrow_rows);
+  } else {
+    launch_macro(launch, "WEIGHTS_AT", "FLOAT_WEIGHTS");
+    launch_reads(launch, "matrix", "float", place_of(matrix));
+  }
   launch_may_read(launch, "candidate_bias", operand(layer, OP_GRU, GRU_CANDIDATE_BIAS));
   launch_may_read(launch, "projection_bias", operand(layer, OP_LSTM, LSTM_PROJECTION_BIAS));
   layer->plan->step->flops += 2.0 * (double)(sizes->steps * sizes->batch * sizes->directions) *
@@ -161,6 +173,8 @@ static void plan_recurrent(Plan *plan) {
   layer.states = plan_scratch(plan, row_bytes * (size_t)(2 * layer.sizes.outputs));
   layer.between = plan_scratch(plan, row_bytes * (size_t)layer.sizes.cells);
   layer.kept = plan_scratch(plan, row_bytes * (size_t)(layer.sizes.gates * layer.sizes.cells));
+  if (step->operands[RECURRENT_WEIGHTS]->packing)
+    layer.narrow_rows = plan_narrow_rows(plan, step->operands[RECURRENT_WEIGHTS]);
   plan_start(&layer);
   plan->loop_start = plan->launches.count;
   plan->rounds = layer.sizes.steps;
@@ -176,4 +190,6 @@ static void plan_recurrent(Plan *plan) {
   }
 }
 
-const DeviceKind recurrent_kind = {{.name = "cl recurrent", .accepts = accepts}, plan_recurrent};
+const DeviceKind recurrent_kind = {
+    {.name = "cl recurrent", .packed_operands = BIT(RECURRENT_WEIGHTS), .accepts = accepts},
+    plan_recurrent};

@@ -1,3 +1,4 @@
+// Weights are transformed in every run, beside the input, so that the device holds them only once.
 #include "runtime/opencl/steps/winograd.h"
 
 #include "ir/interpolation.h"
@@ -52,10 +53,10 @@ void winograd_add_candidates(Plan *plan, const Product *direct) {
     Tiling tiling = tiling_of(plan, direct, results);
     ProductShape shape = tiling.shape;
     double moved = (double)(shape.batches * shape.rows) * (double)(shape.depth + tiling.pitch);
-    double held = fmax(moved, (double)(shape.batches * shape.depth * tiling.pitch));
+    moved += (double)(shape.batches * shape.depth * tiling.pitch);
     if (max_int(tiling.points[0], tiling.points[1]) > MOST_AXIS_POINTS ||
         shape.batches > MOST_POINTS ||
-        held > fmin((double)MOST_DEVICE_ELEMENTS, (double)device->limits.allocation / 16))
+        moved > fmin((double)MOST_DEVICE_ELEMENTS, (double)device->limits.allocation / 16))
       continue;
     int first = plan->candidates.count;
     product_add_candidates(plan, shape, ALGORITHM_DIRECT, &plan->candidates);
@@ -84,9 +85,10 @@ static double matrix_entry(Stage stage, int size, int tile, int to, int from) {
 }
 
 static void add_matrices(Launch *launch, const Tiling *tiling, Stage stage) {
-  static const char *const stage_names[] = {"OF_WEIGHTS", "OF_INPUT", "OF_PRODUCTS"};
+  static const char *const names[][2] = {{"WEIGHT_MATRIX_Y", "WEIGHT_MATRIX_X"},
+                                         {"INPUT_MATRIX_Y", "INPUT_MATRIX_X"},
+                                         {"PRODUCT_MATRIX_Y", "PRODUCT_MATRIX_X"}};
   Arena *arena = launch->plan->arena;
-  launch_constant(launch, stage_names[stage], 1);
   for (int i = 0; i < 2; i++) {
     int size = tiling->points[i];
     int from = stage == OF_WEIGHTS ? size - tiling->tile[i] + 1 : size;
@@ -96,46 +98,38 @@ static void add_matrices(Launch *launch, const Tiling *tiling, Stage stage) {
       text_add(&matrix, "%s,",
                float_literal(
                    arena, matrix_entry(stage, size, tiling->tile[i], entry / from, entry % from)));
-    launch_macro(launch, i ? "MATRIX_X" : "MATRIX_Y", "%s", matrix.data);
-    launch_constant(launch, i ? "FROM_X" : "FROM_Y", from);
-    launch_constant(launch, i ? "TO_X" : "TO_Y", to);
+    launch_macro(launch, names[stage][i], "%s", matrix.data);
   }
 }
 
-// Each point has `rows` rows of `lanes` floats, which are `pitch` apart.
-static void add_points(Launch *launch, int64_t rows, int64_t lanes, int64_t pitch) {
-  launch_items(launch, rows * lanes);
-  launch_divisor(launch, "LANES", lanes);
-  launch_size(launch, "PITCH", pitch);
-  launch_size(launch, "POINT_STRIDE", rows * pitch);
-}
-
-static Place transform_weights(Plan *plan, const Tiling *tiling) {
-  const View *given = plan->step->operands[LINEAR_WEIGHTS];
-  ProductShape shape = tiling->shape;
-  size_t size = (size_t)(shape.batches * shape.depth * tiling->pitch) * sizeof(float);
-  Place points =
-      plan_arranged(plan, given, arena_format(plan->arena, "points %d", (int)shape.batches), size);
-  Launch *launch = launch_filling(plan, &winograd_template, points, size);
-  add_matrices(launch, tiling, OF_WEIGHTS);
-  add_points(launch, shape.depth, shape.columns, tiling->pitch);
-  launch_size(launch, "CHANNELS", shape.depth);
-  launch_reads(launch, "weights", "float", place_of(given));
-  launch_writes(launch, "points", "float", points);
-  return points;
-}
-
-static Launch *launch_over_tiles(Plan *plan, const Tiling *tiling, Stage stage) {
+static Launch *launch_over_tiles(Plan *plan, const Tiling *tiling, int64_t items) {
+  const Product *direct = tiling->direct;
   Launch *launch = launch_create(plan, &winograd_template);
-  add_matrices(launch, tiling, stage);
-  launch_window(launch, tiling->direct->window);
+  launch_items(launch, items);
+  launch_window(launch, direct->window);
   for (int i = 0; i < 2; i++) {
     launch_constant(launch, i ? "TILE_X" : "TILE_Y", tiling->tile[i]);
+    launch_constant(launch, i ? "POINTS_X" : "POINTS_Y", tiling->points[i]);
+    launch_constant(launch, i ? "TAPS_X" : "TAPS_Y", direct->window->axes[i].kernel);
     launch_divisor(launch, i ? "TILES_X" : "TILES_Y", tiling->tiles[i]);
   }
-  launch_size(launch, "INPUT_IMAGE_STRIDE", tiling->direct->window->image_stride);
-  launch_reads(launch, "input", "float", tiling->direct->input);
+  launch_divisor(launch, "CHANNELS", direct->channels);
+  launch_divisor(launch, "COLUMNS", direct->columns);
+  launch_size(launch, "PITCH", tiling->pitch);
+  launch_size(launch, "TILES", tiling->shape.rows);
+  launch_size(launch, "INPUT_IMAGE_STRIDE", direct->window->image_stride);
+  launch_reads(launch, "input", "float", direct->input);
+  launch_reads(launch, "weights", "float", direct->weights);
   return launch;
+}
+
+static void transform_operands(Plan *plan, const Tiling *tiling, const Product *product) {
+  ProductShape shape = tiling->shape;
+  Launch *launch = launch_over_tiles(plan, tiling, (shape.columns + shape.rows) * shape.depth);
+  add_matrices(launch, tiling, OF_WEIGHTS);
+  add_matrices(launch, tiling, OF_INPUT);
+  launch_writes(launch, "weight_points", "float", product->weights);
+  launch_writes(launch, "points", "float", product->input);
 }
 
 static void transform_products(Plan *plan, const Tiling *tiling, Place products) {
@@ -143,14 +137,12 @@ static void transform_products(Plan *plan, const Tiling *tiling, Place products)
   const View *result = plan->step->results[0];
   Walk pixels;
   walk_views(&pixels, &result->type, 1, (const View *[]){result, direct->residual}, 2);
-  Launch *launch = launch_over_tiles(plan, tiling, OF_PRODUCTS);
-  add_points(launch, tiling->shape.rows, direct->columns, tiling->pitch);
+  Launch *launch = launch_over_tiles(plan, tiling, tiling->shape.rows * direct->columns);
+  add_matrices(launch, tiling, OF_PRODUCTS);
   launch_walk(launch, "PIXEL", &pixels);
-  launch_size(launch, "CHANNELS", direct->channels);
   launch_size(launch, "RESIDUAL_STEP", view_broadcast_stride(direct->residual, -1));
   launch_activation(launch, "ACTIVATE", direct->activation);
   launch_reads(launch, "points", "float", products);
-  launch_reads(launch, "weights", "float", place_of(plan->step->operands[LINEAR_WEIGHTS]));
   launch_may_read(launch, "bias", direct->bias);
   launch_may_read(launch, "residual", direct->residual);
   launch_writes(launch, "result", "float", direct->result);
@@ -167,7 +159,8 @@ void plan_winograd(Plan *plan, const Product *direct, Choice choice) {
                      .weight_step = pitch,
                      .weight_column_stride = 1,
                      .scale = 1};
-  product.weights = transform_weights(plan, &tiling);
+  product.weights =
+      plan_scratch(plan, (size_t)(shape.batches * shape.depth * pitch) * sizeof(float));
   product.input = plan_scratch(plan, row_bytes * (size_t)shape.depth);
   product.result = plan_scratch(plan, row_bytes * (size_t)pitch);
   product_add_axis(&product.rows, shape.rows,
@@ -177,9 +170,7 @@ void plan_winograd(Plan *plan, const Product *direct, Choice choice) {
                                              [AT_RESULT] = shape.rows * pitch,
                                              [AT_WEIGHTS] = shape.depth * pitch});
 
-  Launch *launch = launch_over_tiles(plan, &tiling, OF_INPUT);
-  add_points(launch, shape.rows, shape.depth, shape.depth);
-  launch_writes(launch, "points", "float", product.input);
+  transform_operands(plan, &tiling, &product);
   plan_product(plan, &product, choice);
   transform_products(plan, &tiling, product.result);
   plan->step->variant = arena_format(plan->arena, "winograd %dx%d, %s", tiling.tile[0],
