@@ -97,6 +97,8 @@ foreach isa, flags : integer_sets
   kernel_libraries += static_library(
     'integer_' + isa,
     isa == 'avx2_bytes' ? 'cpu/integer_excess.c' : [],
+    isa == 'avx2_bytes' ? [] : 'cpu/integer_depthwise.c',
+    '-DBYTE_DOT' in flags ? [] : ['cpu/integer_transforms.c', 'cpu/integer_winograd.c'],
     'cpu/integer_gather.c',
     'cpu/integer_matrix.c',
     'cpu/integer_tile.c',
@@ -104,6 +106,7 @@ foreach isa, flags : integer_sets
     c_args: lean_flags + flags + [
       '-DISA_SUFFIX=' + isa,
       '-DVECTOR_SUFFIX=' + vectors,
+      '-DWIDENING_SUFFIX=' + (vectors == 'avx512' ? 'avx2' : vectors),
       '-DINTEGER_ISA_NAME="@0@"'.format(isa),
       '-Wno-psabi',
     ],

@@ -21,6 +21,7 @@ runtime_sources += files(
   'steps/integer_lstm.c',
   'steps/integer_map.c',
   'steps/integer_product.c',
+  'steps/integer_tiling.c',
   'steps/quantize_dynamic.c',
   'steps/linear.c',
   'steps/matmul.c',

@@ -86,19 +86,22 @@ typedef struct IntegerMatrixKernels {
   int64_t element_bytes; // of the input, as the tile reads it
   size_t (*scratch_size)(int64_t rows, int64_t depth);
   void (*multiply)(const IntegerProduct *product, void *scratch);
+  // The first takes no weights with zero points, unless it is the second.
+  const struct IntegerDepthwiseKernels *depthwise, *widening_depthwise;
+  const struct IntegerWinogradKernels *winograd; // NULL where `multiply` is always faster
+  // How many times as fast as those kernels `multiply` is on this input. NULL means 1.
+  double (*speed)(const ByteWindows *input);
 } IntegerMatrixKernels;
 
 // Sums that wait for their epilogue. Each row may be read up to a multiple of PANEL_WIDTH.
 typedef struct IntegerSums {
-  const void *data;
+  const int32_t *data;
   int64_t stride;
-  bool are_floats; // whole numbers, otherwise i32
   // NULL if the input's zero point was subtracted before the product. Otherwise the product took
   // its unsigned bytes less `input_offset`.
   const int32_t *column_sums;
   int32_t input_offset;
-  int32_t weight_offset;   // the product took the weights plus this
-  const int32_t *row_sums; // of the input less its zero point, if the weights have zero points left
+  const int32_t *row_sums; // of the input less its zero point, if the weights have zero points
 } IntegerSums;
 
 typedef struct IntegerFinishKernels {

@@ -1,152 +1,261 @@
 #include "kernels/cpu/integer_excess.h"
 
+#include <stdlib.h>
+
 #define LANE_BOUND 256
 #define SWAPPED_LANE_BOUND 127
 #define MARKED_WORDS 64
+#define EVEN_BYTES 0x00ff00ffU
+#define ALL_BYTES 0x01010101U
 
-// Cycles on Zen 3, for one word and one panel: widened, summed alone, and summed in pairs.
-static const double word_cycles[] = {2.8, 2.15, 1.7};
-#define EXCESS_CYCLES 4.5
-#define TAKING_CYCLES 8.0
-// One row in this many decides how words are summed.
-#define SAMPLED_ROW_STEP 11
+// Cycles on Zen 3 for one word and one panel: widened, and summed in groups of 1, 2 and 4 words.
+#define WIDENED_CYCLES 2.5
+static const double word_cycles[] = {2.08, 1.68, 1.45};
+#define GROUP_SIZES COUNT_OF(word_cycles)
+#define EXCESS_CYCLES 3.5
+// Once for all panels.
+#define MARKING_CYCLES 0.3
+#define TAKING_CYCLES 25.0
+#define CENTRING_CYCLES 10.0 // of a row
 
-static uint32_t *row_words(const IntegerTile *tile, int64_t row) {
-  return (uint32_t *)(tile->input + row * tile->input_stride);
-}
+#define SAMPLED_VECTORS 48
 
-static int32_t row_centre(const IntegerTile *tile, const IntegerBlock *block, int64_t row) {
-  return tile->is_swapped ? windows_zero_point(block->input, block->row + row) : 0;
-}
+// Bytes, and how far from their centre they may be.
+typedef struct {
+  uint32_t *words;
+  uint8_t flip, centre;
+  bool is_swapped;
+} Bytes;
 
-static uint64_t over_bound(__m256i sums, __m256i bound) {
-  __m256i over = _mm256_subs_epu16(sums, bound);
+// A bit for each word of a vector whose group of `size` words is over the bound.
+INLINE uint64_t mark(Bytes bytes, int64_t first, int size) {
+  __m256i values = (__m256i)ints_load(bytes.words + first) ^ _mm256_set1_epi8((char)bytes.flip);
+  __m256i middle = _mm256_set1_epi8((char)bytes.centre);
+  if (bytes.is_swapped)
+    values = _mm256_subs_epu8(values, middle) | _mm256_subs_epu8(middle, values);
+  __m256i sums = _mm256_maddubs_epi16(values, _mm256_set1_epi8(1));
+  if (size > 1)
+    sums = _mm256_add_epi16(sums, _mm256_shuffle_epi32(sums, 0xb1));
+  if (size > 2)
+    sums = _mm256_add_epi16(sums, _mm256_shuffle_epi32(sums, 0x4e));
+  __m256i over = _mm256_subs_epu16(
+      sums, _mm256_set1_epi16(bytes.is_swapped ? SWAPPED_LANE_BOUND : LANE_BOUND));
   return (unsigned)_mm256_movemask_ps((__m256)_mm256_cmpgt_epi32(over, _mm256_setzero_si256()));
 }
 
-// A bit for each of up to MARKED_WORDS words that must go, for sums of one word and of two.
+// Counts the marked words of some vectors.
 typedef struct {
-  uint64_t marks[2];
-} Marks;
+  int64_t words, marked[GROUP_SIZES];
+} Sample;
 
-INLINE Marks mark(const uint32_t *words, int64_t count, bool is_swapped, int32_t centre) {
-  __m256i bound = _mm256_set1_epi16(is_swapped ? SWAPPED_LANE_BOUND : LANE_BOUND);
-  __m256i middle = _mm256_set1_epi8((char)centre);
-  uint64_t alone = 0;
-  uint64_t paired = 0;
-  for (int64_t i = (min_int(count, MARKED_WORDS) - 1) / LANES * LANES; i >= 0; i -= LANES) {
-    __m256i bytes = (__m256i)ints_load(words + i);
-    if (is_swapped)
-      bytes = _mm256_subs_epu8(bytes, middle) | _mm256_subs_epu8(middle, bytes);
-    __m256i sums = _mm256_maddubs_epi16(bytes, _mm256_set1_epi8(1));
-    alone = alone << LANES | over_bound(sums, bound);
-    paired =
-        paired << LANES | over_bound(_mm256_add_epi16(sums, _mm256_srli_epi64(sums, 32)), bound);
-  }
-  // Of a pair that is too large only together, the first goes.
-  return (Marks){{alone, alone | (paired & ~(alone >> 1) & UINT64_MAX / 3)}};
+INLINE void sample_vector(Sample *sample, Bytes bytes, int64_t first) {
+  sample->words += LANES;
+  UNROLL
+  for (int i = 0; i < GROUP_SIZES; i++)
+    sample->marked[i] += __builtin_popcountll(mark(bytes, first, 1 << i));
 }
 
-// 0 if widening is fastest.
-static int choose_summed_words(const IntegerTile *tile, const IntegerBlock *block, int64_t words) {
-  int64_t rows = block->rows;
-  double panels = (double)block->columns / PANEL_WIDTH;
-  int64_t counts[3] = {0};
-  int64_t sampled = 0;
-  for (int64_t row = min_int(rows, SAMPLED_ROW_STEP) / 2; row < rows; row += SAMPLED_ROW_STEP) {
-    sampled += words;
-    for (int64_t first = 0; first < words; first += MARKED_WORDS) {
-      Marks found = mark(row_words(tile, row) + first, words - first, tile->is_swapped,
-                         row_centre(tile, block, row));
-      counts[1] += __builtin_popcountll(found.marks[0]);
-      counts[2] += __builtin_popcountll(found.marks[1]);
-    }
-  }
+// The fastest size of a group, up to `largest`; 0 if widening is faster.
+static int choose_size(const Sample *sample, int largest, double panels, double *cycles) {
   int best = 0;
-  double costs[3];
-  for (int i = 0; i < COUNT_OF(costs); i++) {
-    costs[i] = (double)sampled * word_cycles[i] * panels +
-               (double)counts[i] * (EXCESS_CYCLES * panels + TAKING_CYCLES);
-    best = costs[i] < costs[best] ? i : best;
+  *cycles = WIDENED_CYCLES;
+  for (int i = 0; 1 << i <= largest; i++) {
+    double share = (double)sample->marked[i] / (double)(sample->words << i);
+    // Where many groups are over the bound, they are so by more than one word.
+    double cost =
+        word_cycles[i] + share * (EXCESS_CYCLES * (1 + share * (2 << i)) + TAKING_CYCLES / panels);
+    if (cost < *cycles) {
+      best = 1 << i;
+      *cycles = cost;
+    }
   }
   return best;
 }
 
-static int32_t centred_halves(uint32_t bytes, int32_t centre) {
-  return (int32_t)(((bytes & UINT8_MAX) - (uint32_t)centre) & UINT16_MAX) |
-         (int32_t)(((bytes >> 16 & UINT8_MAX) - (uint32_t)centre) << 16);
+bool excess_may_pay(int64_t depth, int64_t columns, bool is_swapped) {
+  double gain = (WIDENED_CYCLES - word_cycles[0]) * (double)columns / PANEL_WIDTH - MARKING_CYCLES;
+  return gain * (double)depth / DEPTH_UNIT > (is_swapped ? CENTRING_CYCLES : 0);
 }
 
-// Returns the next free entry.
-INLINE ExcessWord *take_marked(ExcessWord *next, const IntegerTile *tile, int64_t row, Span words,
-                               int32_t centre) {
-  uint32_t *source = row_words(tile, row);
-  Marks found = mark(source + words.begin, words.end - words.begin, tile->is_swapped, centre);
-  for (uint64_t marks = found.marks[tile->summed_words > 1]; marks; marks &= marks - 1) {
-    int64_t position = words.begin + __builtin_ctzll(marks);
-    *next++ =
-        (ExcessWord){(int32_t)row, (int32_t)position, centred_halves(source[position], centre),
-                     centred_halves(source[position] >> 8, centre)};
-    source[position] = (uint32_t)centre * 0x01010101U;
+double excess_speed(const ByteWindows *input) {
+  int32_t zero_point = windows_zero_point(input, 0);
+  Bytes bytes = {.flip = input->flip, (uint8_t)zero_point, excess_swaps(zero_point)};
+  const DepthwiseAxis *axes = input->axes;
+  Sample sample = {0};
+  for (int64_t i = 0; i < SAMPLED_VECTORS; i++) {
+    const uint8_t *at =
+        input->data + i * axes[1].input / SAMPLED_VECTORS * input->strides[1] +
+        i * 29 % axes[2].input * input->strides[2] +
+        i % divide_up(input->channels, sizeof(IntVector)) * (int64_t)sizeof(IntVector);
+    bytes.words = (uint32_t *)at;
+    if (input->end - at >= (ptrdiff_t)sizeof(IntVector))
+      sample_vector(&sample, bytes, 0);
   }
-  for (int64_t i = words.begin; centre && i < words.end; i += LANES)
-    ints_store(source + i, (IntVector)_mm256_sub_epi8((__m256i)ints_load(source + i),
-                                                      _mm256_set1_epi8((char)centre)));
+  double cycles = WIDENED_CYCLES;
+  if (sample.words)
+    choose_size(&sample, bytes.is_swapped ? 2 : 4, 8, &cycles);
+  return WIDENED_CYCLES / cycles;
+}
+
+static Bytes row_bytes(const IntegerTile *tile, const IntegerBlock *block, int64_t row) {
+  return (Bytes){(uint32_t *)(tile->input + row * tile->input_stride), 0,
+                 tile->is_swapped ? (uint8_t)windows_zero_point(block->input, block->row + row) : 0,
+                 tile->is_swapped};
+}
+
+static int choose_summed_words(const IntegerTile *tile, const IntegerBlock *block) {
+  int64_t vectors = divide_up(tile->depth, sizeof(IntVector));
+  int64_t count = min_int(divide_up(block->rows * vectors, 16), SAMPLED_VECTORS);
+  Sample sample = {0};
+  for (int64_t i = 0, vector = 0; i < count; i++, vector = vector + 1 < vectors ? vector + 1 : 0)
+    sample_vector(&sample, row_bytes(tile, block, (uint32_t)(i * block->rows) / (uint32_t)count),
+                  vector * LANES);
+  bool fits_four = !tile->is_swapped && (tile->depth | tile->input_stride) % GROUP == 0;
+  double cycles;
+  return choose_size(&sample, fits_four ? 4 : 2, (double)block->columns / PANEL_WIDTH, &cycles);
+}
+
+// Two 16-bit sums of distances, against the bound.
+static bool fits(uint32_t lanes, uint32_t bound) {
+  return (lanes & UINT16_MAX) <= bound && lanes >> 16 <= bound;
+}
+
+// The even bytes of a word less their centre, in 16 bits each.
+static uint32_t centred_halves(uint32_t word, uint32_t centre) {
+  return (((word & UINT8_MAX) - centre) & UINT16_MAX) | ((word >> 16 & UINT8_MAX) - centre) << 16;
+}
+
+static uint32_t distances(uint32_t halves) {
+  return (uint32_t)abs((int16_t)halves) | (uint32_t)abs((int16_t)(halves >> 16)) << 16;
+}
+
+// Keeps what fits of a group, in order. `place` has the offsets of its first word.
+INLINE ExcessWord *take_group(ExcessWord *next, Bytes bytes, uint32_t *words, int size,
+                              ExcessWord place) {
+  uint32_t lanes = 0;
+  for (int i = 0; i < size; i++, place.weights += STEP_BYTES) {
+    if (bytes.is_swapped) {
+      place.values[0] = centred_halves(words[i], bytes.centre);
+      place.values[1] = centred_halves(words[i] >> 8, bytes.centre);
+      uint32_t more = lanes + distances(place.values[0]) + distances(place.values[1]);
+      bool stays = fits(more, SWAPPED_LANE_BOUND);
+      *next = place;
+      next += !stays;
+      lanes = stays ? more : lanes;
+      words[i] = stays ? words[i] : bytes.centre * ALL_BYTES;
+      continue;
+    }
+    uint32_t even = words[i] & EVEN_BYTES;
+    uint32_t both = even + (words[i] >> 8 & EVEN_BYTES);
+    // Half a word always fits alone.
+    place.values[0] = even;
+    *next = place;
+    bool splits = !fits(both, LANE_BOUND);
+    next += splits;
+    both -= splits ? even : 0;
+    place.values[0] = words[i] - (splits ? even : 0);
+    *next = place;
+    bool stays = fits(lanes + both, LANE_BOUND);
+    next += !stays;
+    lanes += stays ? both : 0;
+    words[i] = stays ? place.values[0] : 0;
+  }
   return next;
 }
 
-bool excess_remove(Excess *excess, IntegerTile *tile, const IntegerBlock *block, int64_t depth) {
-  int64_t words = divide_up(depth, DEPTH_UNIT);
-  for (int64_t row = 0; row < block->rows; row++)
-    ints_store((char *)row_words(tile, row) + depth,
-               (IntVector)_mm256_set1_epi8((char)row_centre(tile, block, row)));
-  tile->summed_words = choose_summed_words(tile, block, words);
-  ExcessWord *next = excess->words;
-  const ExcessWord *last = next + excess_capacity(block->rows, depth) - MARKED_WORDS - 1;
-  for (int64_t row = 0; row < block->rows && tile->summed_words; row++)
-    for (int64_t first = 0; first < words; first += MARKED_WORDS) {
-      if (next > last)
-        return false;
-      next = take_marked(next, tile, row, (Span){first, min_int(first + MARKED_WORDS, words)},
-                         row_centre(tile, block, row));
+// Takes from `count` words that start at row `row`, and centres them. NULL if it passes `last`.
+INLINE ExcessWord *take_words(ExcessWord *next, const ExcessWord *last, Bytes bytes,
+                              const IntegerTile *tile, int64_t row, int64_t count, int size) {
+  uint32_t row_words = (uint32_t)tile->input_stride / DEPTH_UNIT;
+  for (int64_t first = 0; first < count; first += MARKED_WORDS) {
+    int64_t length = min_int(count - first, MARKED_WORDS);
+    uint64_t marks = 0;
+    for (int64_t i = (length - 1) / LANES * LANES; i >= 0; i -= LANES)
+      marks = marks << LANES | mark(bytes, first + i, size);
+    marks &= UINT64_MAX / (BIT(size) - 1) & UINT64_MAX >> (MARKED_WORDS - length);
+    if (next > last)
+      return NULL;
+    for (; marks; marks &= marks - 1) {
+      uint32_t at = (uint32_t)(first + __builtin_ctzll(marks));
+      next = take_group(next, bytes, bytes.words + at, size,
+                        (ExcessWord){(int32_t)((row + at / row_words) * (int64_t)sizeof(Words)),
+                                     (int32_t)(at % row_words * STEP_BYTES)});
     }
-  next->row = INT32_MAX;
-  return tile->summed_words != 0;
+  }
+  for (int64_t i = 0; bytes.is_swapped && i < count; i += LANES)
+    ints_store(bytes.words + i,
+               (IntVector)_mm256_sub_epi8((__m256i)ints_load(bytes.words + i),
+                                          _mm256_set1_epi8((char)bytes.centre) &
+                                              first_lanes((int)min_int(count - i, LANES))));
+  return next;
 }
 
-// The even and the odd bytes of each lane, as 16-bit numbers.
-typedef struct {
-  __m256i even, odd;
-} Halves;
+static ExcessWord *take_rows(ExcessWord *next, const ExcessWord *last, Bytes bytes,
+                             const IntegerTile *tile, Span rows) {
+  int64_t count = span_length(rows) * tile->input_stride / DEPTH_UNIT;
+  Bytes plain = {bytes.words};
+  Bytes swapped = {bytes.words, 0, bytes.centre, true};
+  if (bytes.is_swapped)
+    return take_words(next, last, swapped, tile, rows.begin, count, tile->summed_words);
+  if (tile->summed_words == 1)
+    return take_words(next, last, plain, tile, rows.begin, count, 1);
+  return take_words(next, last, plain, tile, rows.begin, count, tile->summed_words);
+}
 
-INLINE Halves split(__m256i bytes, bool is_signed) {
-  if (is_signed)
-    return (Halves){_mm256_srai_epi16(_mm256_slli_epi16(bytes, 8), 8), _mm256_srai_epi16(bytes, 8)};
-  return (Halves){bytes & _mm256_set1_epi16(UINT8_MAX), _mm256_srli_epi16(bytes, 8)};
+#define STREAMS 4
+
+bool excess_remove(Excess *excess, IntegerTile *tile, const IntegerBlock *block, int64_t depth) {
+  tile->summed_words = choose_summed_words(tile, block);
+  ExcessWord *next = tile->summed_words ? excess->words : NULL;
+  const ExcessWord *last =
+      excess->words + excess_capacity(block->rows, depth) - 2L * MARKED_WORDS - STREAMS - 1;
+  int64_t entry_rows = block->input->entry_rows;
+  for (Span rows = {0}; next && rows.begin < block->rows; rows.begin = rows.end) {
+    rows.end = tile->is_swapped ? round_up(block->row + rows.begin + 1, entry_rows) - block->row
+                                : block->rows;
+    rows.end = min_int(rows.end, block->rows);
+    next = take_rows(next, last, row_bytes(tile, block, rows.begin), tile, rows);
+  }
+  if (!next)
+    return false;
+  excess->count = next - excess->words;
+  memset(next, 0, STREAMS * sizeof *next);
+  return true;
 }
 
 INLINE IntVector word_products(const ExcessWord *word, __m256i weights, bool is_swapped) {
-  Halves halves = split(weights, !is_swapped);
-  return (IntVector)_mm256_add_epi32(_mm256_madd_epi16(halves.even, _mm256_set1_epi32(word->even)),
-                                     _mm256_madd_epi16(halves.odd, _mm256_set1_epi32(word->odd)));
+  __m256i values = (__m256i)load_word(word->values);
+  if (!is_swapped)
+    return (IntVector)_mm256_madd_epi16(_mm256_maddubs_epi16(values, weights),
+                                        _mm256_set1_epi16(1));
+  return (IntVector)_mm256_add_epi32(
+      _mm256_madd_epi16(weights & _mm256_set1_epi16(UINT8_MAX), values),
+      _mm256_madd_epi16(_mm256_srli_epi16(weights, 8), (__m256i)load_word(word->values + 1)));
 }
 
-void excess_add(Excess *excess, const IntegerTile *tile, Span rows) {
-  const char *panel = tile->weights;
-  ExcessWord *word = excess->words;
-  bool is_swapped = tile->is_swapped;
-  for (int32_t row; (row = word->row) < rows.end;) {
-    int32_t *target = tile->sums + (row - rows.begin) * TILE_COLUMNS;
-    Words sums = {{ints_load(target), ints_load(target + LANES)}};
-    for (; word->row == row; word++) {
-      const char *step = panel + (int64_t)word->position * STEP_BYTES;
+// Neighbouring words often add to the same sums, so the list is read at several places at once.
+INLINE void add_words(Excess excess, const char *panel, char *sums, bool is_swapped) {
+  int64_t length = divide_up(excess.count, STREAMS);
+  for (int64_t i = 0; i < length; i++) {
+    UNROLL
+    for (int stream = 0; stream < STREAMS; stream++) {
+      const ExcessWord word = excess.words[stream * length + i];
+      Words products;
       FOR_EACH_PART(part)
-        sums.parts[part] = ints_add(
-            sums.parts[part],
-            word_products(word, (__m256i)ints_load(step + part * sizeof(IntVector)), is_swapped));
+        products.parts[part] = word_products(
+            &excess.words[stream * length + i],
+            (__m256i)ints_load(panel + word.weights + part * sizeof(IntVector)), is_swapped);
+      FOR_EACH_PART(part) {
+        char *target = sums + word.sums + part * sizeof(IntVector);
+        ints_store(target, ints_add(ints_load(target), products.parts[part]));
+      }
     }
-    FOR_EACH_PART(part)
-      ints_store(target + (ptrdiff_t)part * LANES, sums.parts[part]);
   }
-  excess->words = word;
+}
+
+void excess_add(Excess excess, const IntegerTile *tile) {
+  if (tile->is_swapped)
+    add_words(excess, tile->weights, (char *)tile->sums, true);
+  else
+    add_words(excess, tile->weights, (char *)tile->sums, false);
 }

@@ -10,10 +10,7 @@ typedef struct {
 
 // Corrected for the weights' zero points, but not for the input's.
 INLINE IntVector strip_sum(const Strip *strip, int64_t row, int part) {
-  IntVector sum = ints_load((const int32_t *)strip->sums.data + row * strip->sums.stride +
-                            (ptrdiff_t)part * LANES);
-  if (strip->sums.are_floats)
-    return __builtin_convertvector((Vector)sum, IntVector);
+  IntVector sum = ints_load(strip->sums.data + row * strip->sums.stride + (ptrdiff_t)part * LANES);
   if (strip->sums.row_sums)
     sum = ints_add(sum, ints_times(-strip->weight_zeros.parts[part], strip->sums.row_sums[row]));
   return sum;
@@ -128,7 +125,7 @@ static void strip_to_sums(const IntegerBlock *block, const Strip *strip) {
                           ints_times(strip->column_sums.parts[part], -zero_point)));
 }
 
-// Whole groups from the two usual sources have no decisions left in their loop.
+// Whole groups have no decisions left in their loop.
 INLINE void usual_strip_to_bytes(const IntegerBlock *block, Strip strip, Form form) {
   if (strip.count < GROUP || strip.sums.row_sums) {
     strip_to_bytes(block, strip, form);
@@ -136,13 +133,7 @@ INLINE void usual_strip_to_bytes(const IntegerBlock *block, Strip strip, Form fo
   }
   strip.count = GROUP;
   strip.sums.row_sums = NULL;
-  if (strip.sums.are_floats) {
-    strip.sums.are_floats = true;
-    strip_to_bytes(block, strip, form);
-  } else {
-    strip.sums.are_floats = false;
-    strip_to_bytes(block, strip, form);
-  }
+  strip_to_bytes(block, strip, form);
 }
 
 static void finish_strip(const IntegerBlock *block, const Strip *strip) {
@@ -166,14 +157,13 @@ static void finish_strip(const IntegerBlock *block, const Strip *strip) {
 static void finish(const IntegerBlock *block, const IntegerSums *sums) {
   for (int64_t first = 0; first < block->columns; first += GROUP) {
     Strip strip = {*sums, block->column + first, block->columns - first};
-    strip.sums.data = (const int32_t *)sums->data + first;
+    strip.sums.data = sums->data + first;
     FOR_EACH_PART(part) {
       int64_t column = first + (int64_t)part * LANES;
       if (sums->column_sums)
         strip.column_sums.parts[part] = ints_load(sums->column_sums + column);
-      strip.weight_zeros.parts[part] += sums->weight_offset;
-      if (sums->row_sums && block->epilogue->weight_zeros)
-        strip.weight_zeros.parts[part] +=
+      if (sums->row_sums)
+        strip.weight_zeros.parts[part] =
             ints_load(block->epilogue->weight_zeros + block->column + column);
     }
     finish_strip(block, &strip);

@@ -29,12 +29,11 @@ typedef struct {
 } Run;
 
 INLINE void copy(const Run *run, Element *target, const uint8_t *source, int64_t count) {
-  if (run->end - source >= count + CHUNK)
-    for (int64_t i = 0; i < count; i += CHUNK)
-      store_chunk(target + i, *(const Chunk *)(source + i) ^ run->flip);
-  else
-    for (int64_t i = 0; i < count; i++)
-      target[i] = source[i] ^ run->flip;
+  int64_t i = 0;
+  for (int64_t end = min_int(count, run->end - source - CHUNK + 1); i < end; i += CHUNK)
+    store_chunk(target + i, *(const Chunk *)(source + i) ^ run->flip);
+  for (; i < count; i++)
+    target[i] = source[i] ^ run->flip;
 }
 
 INLINE void fill(const Run *run, Element *target, int64_t count) {
@@ -93,6 +92,11 @@ static void gather_line(const ByteWindows *windows, Run run, int64_t number, Spa
 
 void ISA_NAME(integer_gather)(const IntegerBlock *block, Element *rows, int64_t stride) {
   const ByteWindows *windows = block->input;
+  if (windows->is_matrix && stride == windows->channels && stride == windows->strides[2]) {
+    Run run = {.end = windows->end, .flip = windows->flip ^ INPUT_OFFSET};
+    copy(&run, rows, windows->data + block->row * stride, block->rows * stride);
+    return;
+  }
   int64_t width = windows->axes[INTEGER_AXES - 1].output;
   int64_t number = block->row / width;
   Span results = {block->row % width};

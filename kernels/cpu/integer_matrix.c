@@ -1,27 +1,25 @@
 // One block of an integer convolution or matrix product.
+#include "kernels/cpu/integer_depthwise.h"
 #include "kernels/cpu/integer_excess.h"
+#include "kernels/cpu/integer_winograd.h"
 
 #if defined(BYTE_PAIRS)
 #define HAS_EXCESS 1
 // Takes the blocks whose bytes are too large.
-#define WIDENING_KERNELS integer_matrix_kernels_avx2
-// Around a higher zero point, the input is centred instead.
-#define HIGHEST_PLAIN_ZERO_POINT 24
-// Shorter rows cost more to check than they gain.
-#define LEAST_DEPTH 32
-#define LEAST_SWAPPED_DEPTH 192
+#define WIDENING_KERNELS WIDENING_NAME(integer_matrix_kernels)
 #else
 #define HAS_EXCESS 0
 #endif
 
-#define CACHE_LINE 64
-// The rows whose sums wait in L1 for their epilogue.
-#define WAITING_ROWS (1536 / TILE_COLUMNS)
+// The rows whose sums wait in L1 for their epilogue. An excess is added to a whole block's.
+#define WAITING_ROWS ((HAS_EXCESS ? 3200 : 1536) / TILE_COLUMNS)
+// Longer rows that lie side by side would crowd into a few sets of a cache with four ways.
+#define MOST_DENSE_DEPTH (HAS_EXCESS ? INT64_MAX : 255)
 
 // Offsets into the scratch.
 typedef struct {
   int64_t row_stride; // in elements
-  size_t rows, row_sums, excess, panel, size;
+  size_t rows, row_sums, row_starts, excess, panel, size;
 } Layout;
 
 static size_t whole_lines(int64_t bytes) {
@@ -34,7 +32,8 @@ static Layout lay_out(int64_t rows, int64_t depth) {
   size_t row_bytes = whole_lines(depth * element + GATHER_SLACK) | CACHE_LINE;
   Layout layout = {(int64_t)row_bytes / element, WAITING_ROWS * TILE_COLUMNS * sizeof(int32_t)};
   layout.row_sums = layout.rows + (size_t)rows * row_bytes;
-  layout.excess = layout.row_sums + whole_lines(rows * (int64_t)sizeof(int32_t));
+  layout.row_starts = layout.row_sums + whole_lines(rows * (int64_t)sizeof(int32_t));
+  layout.excess = layout.row_starts + whole_lines(rows * (int64_t)sizeof(int32_t));
   layout.panel = layout.excess + whole_lines(HAS_EXCESS * excess_capacity(rows, depth) *
                                              (int64_t)sizeof(ExcessWord));
   layout.size = layout.panel + (size_t)((ARRANGES_PANELS || HAS_EXCESS) *
@@ -63,7 +62,10 @@ static uint32_t sum_row(const Element *row, int64_t depth) {
   __m256i sums = _mm256_setzero_si256();
   for (; k + 32 <= depth; k += 32)
     sums += _mm256_sad_epu8((__m256i)ints_load(row + k), _mm256_setzero_si256());
-  sum = (uint32_t)(sums[0] + sums[1] + sums[2] + sums[3]);
+  __m128i half = _mm256_castsi256_si128(sums) + _mm256_extracti128_si256(sums, 1);
+  for (; k + 8 <= depth; k += 8)
+    half += _mm_sad_epu8(_mm_loadl_epi64((const __m128i *)(row + k)), _mm_setzero_si128());
+  sum = (uint32_t)(half[0] + half[1]);
 #endif
   for (; k + GROUP <= depth; k += GROUP)
     for (int i = 0; i < GROUP; i++) // of a fixed length, which compilers turn into vectors
@@ -82,22 +84,47 @@ static void sum_rows(const IntegerProduct *product, const IntegerTile *tile, int
 }
 
 // `sums` has the row sums of the block's first row.
-static void multiply_strip(const IntegerBlock *strip, IntegerTile tile, IntegerSums sums,
+static void multiply_strip(const IntegerBlock *strip, IntegerTile *tile, IntegerSums sums,
                            Excess excess) {
   IntegerBlock part = *strip;
+  const Element *input = tile->input;
   for (int64_t left = strip->rows; left > 0; left -= part.rows, part.row += part.rows) {
     part.rows = left > WAITING_ROWS && left < WAITING_ROWS + TILE_ROWS
                     ? WAITING_ROWS - TILE_ROWS
                     : min_int(left, WAITING_ROWS);
-    ISA_NAME(integer_tiles)(&tile, part.rows, part.columns);
+    ISA_NAME(integer_tiles)(tile, part.rows, part.columns);
 #if HAS_EXCESS
-    excess_add(&excess, &tile, (Span){part.row - strip->row, part.row - strip->row + part.rows});
+    excess_add(excess, tile);
 #else
     (void)excess;
 #endif
-    ISA_EXPAND(integer_finish_kernels, VECTOR_SUFFIX).finish(&part, &sums);
-    tile.input += part.rows * tile.input_stride;
+    VECTOR_NAME(integer_finish_kernels).finish(&part, &sums);
+    tile->input += part.rows * tile->input_stride;
     sums.row_sums = sums.row_sums ? sums.row_sums + part.rows : NULL;
+  }
+  tile->input = input;
+}
+
+static void lay_rows(const IntegerProduct *product, IntegerTile *tile, Element *rows) {
+  const IntegerBlock *block = &product->block;
+  const ByteWindows *input = block->input;
+  int64_t depth = product->depth;
+  if (is_ready(input)) {
+    tile->input_stride = input->strides[INTEGER_AXES - 1];
+    tile->input = (const Element *)(input->data + block->row * tile->input_stride);
+    return;
+  }
+  if (depth == input->channels && depth == tile->depth && depth <= MOST_DENSE_DEPTH)
+    tile->input_stride = depth;
+  else if (HAS_EXCESS)
+    tile->input_stride = tile->depth + (int64_t)sizeof(IntVector);
+  tile->input = rows;
+  ISA_NAME(integer_gather)(block, rows, tile->input_stride);
+  for (int64_t row = 0; HAS_EXCESS && row < block->rows && tile->input_stride > depth; row++) {
+    uint32_t centre = tile->is_swapped ? (uint32_t)windows_zero_point(input, block->row + row) : 0;
+    IntVector filler = (IntVector)((BitsVector){0} + centre * 0x01010101U);
+    ints_store(rows + row * tile->input_stride + depth, filler);
+    ints_store(rows + row * tile->input_stride + tile->depth, filler);
   }
 }
 
@@ -107,39 +134,35 @@ static bool try_multiply(const IntegerProduct *product, void *scratch) {
   Layout layout = lay_out(block->rows, product->depth);
   char *memory = scratch;
   int64_t units = divide_up(product->depth, DEPTH_UNIT);
+  int32_t *row_sums = (int32_t *)(memory + layout.row_sums);
+  int32_t *row_starts = (int32_t *)(memory + layout.row_starts);
   IntegerTile tile = {
-      .input = (Element *)(memory + layout.rows),
       .input_stride = layout.row_stride,
       .panel_bytes = units * STEP_BYTES,
       .depth = round_up(product->depth, DEPTH_MULTIPLE),
       .sums = scratch,
-      .sums_stride = TILE_COLUMNS,
       .ahead_step =
           min_int(divide_up(TILE_COLUMNS * DEPTH_MULTIPLE * TALLEST_TILE, block->rows), CACHE_LINE),
+      .is_swapped = HAS_EXCESS && excess_swaps(windows_zero_point(block->input, block->row)),
+      .row_starts = row_starts,
   };
 #if HAS_EXCESS
-  tile.is_swapped = windows_zero_point(block->input, block->row) > HIGHEST_PLAIN_ZERO_POINT;
-  if (product->depth < (tile.is_swapped ? LEAST_SWAPPED_DEPTH : LEAST_DEPTH))
+  if (!excess_may_pay(product->depth, block->columns, tile.is_swapped))
     return false;
 #endif
-  if (is_ready(block->input)) {
-    tile.input_stride = block->input->strides[INTEGER_AXES - 1];
-    tile.input = (const Element *)(block->input->data + block->row * tile.input_stride);
-  } else {
-    ISA_NAME(integer_gather)(block, (Element *)(memory + layout.rows), layout.row_stride);
-  }
-  IntegerSums sums = {scratch, TILE_COLUMNS, .input_offset = INPUT_OFFSET};
-  bool arranges = ARRANGES_PANELS || tile.is_swapped;
-  sums.weight_offset = tile.is_swapped ? SIGNED_FLIP : 0;
-  if (block->epilogue->weight_zeros || tile.is_swapped) {
-    sum_rows(product, &tile, (int32_t *)(memory + layout.row_sums));
-    sums.row_sums = (int32_t *)(memory + layout.row_sums);
-  }
+  lay_rows(product, &tile, (Element *)(memory + layout.rows));
+  IntegerSums sums = {scratch, TILE_COLUMNS, .input_offset = INPUT_OFFSET,
+                      .row_sums = block->epilogue->weight_zeros ? row_sums : NULL};
+  if (sums.row_sums || tile.is_swapped)
+    sum_rows(product, &tile, row_sums);
+  for (int64_t row = 0; tile.is_swapped && row < block->rows; row += LANES)
+    ints_store(row_starts + row, ints_times(ints_load(row_sums + row), -SIGNED_FLIP));
   Excess excess = {(ExcessWord *)(memory + layout.excess)};
 #if HAS_EXCESS
   if (!excess_remove(&excess, &tile, block, product->depth))
     return false;
 #endif
+  bool arranges = ARRANGES_PANELS || tile.is_swapped;
   IntegerBlock strip = *block;
   for (int64_t first = 0; first < block->columns; first += TILE_COLUMNS) {
     strip.column = block->column + first;
@@ -151,20 +174,43 @@ static bool try_multiply(const IntegerProduct *product, void *scratch) {
     tile.ahead = first + TILE_COLUMNS < block->columns ? packed + TILE_COLUMNS * units * DEPTH_UNIT
                                                        : product->next_weights;
     sums.column_sums = tile.is_swapped ? NULL : product->column_sums + first;
-    multiply_strip(&strip, tile, sums, excess);
+    multiply_strip(&strip, &tile, sums, excess);
   }
   return true;
 }
 
 static void multiply(const IntegerProduct *product, void *scratch) {
 #if HAS_EXCESS
-  if (!try_multiply(product, scratch))
-    WIDENING_KERNELS.multiply(product, scratch);
+  IntegerProduct part = *product;
+  for (int64_t first = 0; first < product->block.rows; first += WAITING_ROWS) {
+    part.block.row = product->block.row + first;
+    part.block.rows = min_int(product->block.rows - first, WAITING_ROWS);
+    if (!try_multiply(&part, scratch))
+      WIDENING_KERNELS.multiply(&part, scratch);
+  }
 #else
   try_multiply(product, scratch);
 #endif
 }
 
+extern const IntegerDepthwiseKernels ISA_NAME(integer_depthwise_kernels);
+extern const IntegerDepthwiseKernels WIDENING_NAME(integer_depthwise_kernels);
+extern const IntegerWinogradKernels WIDENING_NAME(integer_winograd_kernels);
+
 const IntegerMatrixKernels ISA_NAME(integer_matrix_kernels) = {
-    INTEGER_ISA_NAME, TILE_COLUMNS, sizeof(Element), scratch_size, multiply,
+    INTEGER_ISA_NAME,
+    TILE_COLUMNS,
+    sizeof(Element),
+    scratch_size,
+    multiply,
+#if defined(BYTE_DOT) && !HAS_EXCESS
+    .depthwise = &ISA_NAME(integer_depthwise_kernels),
+#else
+    .depthwise = &WIDENING_NAME(integer_depthwise_kernels),
+    .winograd = &WIDENING_NAME(integer_winograd_kernels),
+#endif
+    .widening_depthwise = &WIDENING_NAME(integer_depthwise_kernels),
+#if HAS_EXCESS
+    .speed = excess_speed,
+#endif
 };

@@ -2,29 +2,11 @@
 
 typedef IntVector Sums[TALLEST_TILE][TILE_VECTORS];
 
-#if defined(BUILD_NEON)
-// NEON multiplies by the first lane of a vector.
-INLINE IntVector load_word(const void *source) {
-  int32_t word;
-  memcpy(&word, source, sizeof word);
-  IntVector lanes;
-  __asm__("" : "=w"(lanes) : "0"(word));
-  return lanes;
-}
-#else
-INLINE IntVector load_word(const void *source) {
-  int32_t word;
-  memcpy(&word, source, sizeof word);
-  return word + (IntVector){0};
-}
-#endif
-
 INLINE void store_sums(int rows, int vectors, Sums sums, const IntegerTile *tile) {
   int32_t *target = tile->sums;
-  int64_t sums_stride = tile->sums_stride;
   UNROLL
   for (int i = 0; i < rows * vectors; i++)
-    ints_store(target + i / vectors * sums_stride + (ptrdiff_t)(i % vectors) * LANES,
+    ints_store(target + i / vectors * SUMS_STRIDE + (ptrdiff_t)(i % vectors) * LANES,
                sums[i / vectors][i % vectors]);
 }
 
@@ -73,7 +55,7 @@ INLINE void multiply_tile(int rows, int vectors, IntegerTile *tile) {
     for (int i = 0; i < vectors; i++) {
       int64x2_t left = (int64x2_t)sums[row / 2][2 * i];
       int64x2_t right = (int64x2_t)sums[row / 2][2 * i + 1];
-      ints_store(tile->sums + row * tile->sums_stride + i * LANES,
+      ints_store(tile->sums + row * SUMS_STRIDE + i * LANES,
                  (IntVector)(row % 2 ? vzip2q_s64(left, right) : vzip1q_s64(left, right)));
     }
   }
@@ -88,65 +70,140 @@ void ISA_NAME(integer_arrange)(const int8_t *packed, int64_t units, void *arrang
 
 #define ONES 0x10001 // in both halves of a lane
 
-// Two words of a row times their weights, the unsigned of them first. In assembly for the same
-// reason as `add_products`.
-INLINE IntVector add_pair(int summed_words, IntVector sum, const IntVector *unsigneds,
-                          IntVector first, IntVector second) {
-  static const IntVector ones = {ONES, ONES, ONES, ONES, ONES, ONES, ONES, ONES};
-  IntVector low;
-  IntVector high;
-#define MULTIPLY_BYTES "vpmaddubsw %5, %3, %1\n\tvpmaddubsw %6, %4, %2\n\t"
-#define PAIR_OPERANDS : "+x"(sum), "=&x"(low), "=&x"(high) : "x"(unsigneds[0]), "x"(unsigneds[1]), "x"(first), "x"(second), "m"(ones)
-  if (summed_words == 2)
-    __asm__ volatile(MULTIPLY_BYTES
-                     "vpaddw %2, %1, %1\n\tvpmaddwd %7, %1, %1\n\tvpaddd %1, %0, %0" PAIR_OPERANDS);
-  else
-    __asm__ volatile(MULTIPLY_BYTES "vpmaddwd %7, %1, %1\n\tvpmaddwd %7, %2, %2\n\t"
-                                    "vpaddd %1, %0, %0\n\tvpaddd %2, %0, %0" PAIR_OPERANDS);
-  return sum;
+static const IntVector ones = {ONES, ONES, ONES, ONES, ONES, ONES, ONES, ONES};
+
+// These are in assembly for the same reason as `add_products`.
+INLINE IntVector multiply_bytes(bool is_swapped, IntVector word, IntVector weights) {
+  IntVector lanes;
+  __asm__ volatile("vpmaddubsw %2, %1, %0"
+                   : "=x"(lanes)
+                   : "x"(is_swapped ? weights : word), "x"(is_swapped ? word : weights));
+  return lanes;
+}
+
+INLINE IntVector add_lanes(IntVector lanes, IntVector more) {
+  __asm__ volatile("vpaddw %1, %0, %0" : "+x"(lanes) : "x"(more));
+  return lanes;
+}
+
+INLINE IntVector widen_lanes(IntVector lanes) {
+  __asm__ volatile("vpmaddwd %1, %0, %0" : "+x"(lanes) : "m"(ones));
+  return lanes;
+}
+
+INLINE IntVector add_sums(IntVector sums, IntVector more) {
+  __asm__ volatile("vpaddd %1, %0, %0" : "+x"(sums) : "x"(more));
+  return sums;
+}
+
+// The weights of `size` words stay in registers while the rows pass.
+INLINE void add_words(int size, bool is_swapped, int rows, int vectors, Sums sums,
+                      const uint8_t *input, int64_t stride, const char *weights) {
+  IntVector columns[2 * TILE_VECTORS];
+  UNROLL
+  for (int i = 0; i < size * TILE_VECTORS; i++)
+    columns[i] = ints_load(weights + i * sizeof(IntVector));
+  UNROLL
+  for (int row = 0; row < rows; row++) {
+    IntVector lanes[2][TILE_VECTORS];
+    UNROLL
+    for (int step = 0; step < size; step++) {
+      IntVector word = load_word(input + row * stride + (ptrdiff_t)step * DEPTH_UNIT);
+      UNROLL
+      for (int i = 0; i < vectors; i++)
+        lanes[step][i] = multiply_bytes(is_swapped, word, columns[step * TILE_VECTORS + i]);
+    }
+    UNROLL
+    for (int i = 0; i < vectors; i++)
+      lanes[0][i] = widen_lanes(size > 1 ? add_lanes(lanes[0][i], lanes[1][i]) : lanes[0][i]);
+    UNROLL
+    for (int i = 0; i < vectors; i++)
+      sums[row][i] = add_sums(sums[row][i], lanes[0][i]);
+  }
+}
+
+// With four words to a sum, it is the rows' lanes that stay in registers.
+INLINE void add_four_words(int rows, int vectors, Sums sums, const uint8_t *input, int64_t stride,
+                           const char *weights) {
+  Sums lanes;
+  UNROLL
+  for (ptrdiff_t step = 0; step < 4; step++) {
+    IntVector columns[TILE_VECTORS];
+    UNROLL
+    for (int i = 0; i < vectors; i++)
+      columns[i] = ints_load(weights + step * STEP_BYTES + i * sizeof(IntVector));
+    UNROLL
+    for (int row = 0; row < rows; row++) {
+      IntVector word = load_word(input + row * stride + step * DEPTH_UNIT);
+      IntVector more[TILE_VECTORS];
+      UNROLL
+      for (int i = 0; i < vectors; i++)
+        more[i] = multiply_bytes(false, word, columns[i]);
+      UNROLL
+      for (int i = 0; i < vectors; i++)
+        lanes[row][i] = step ? add_lanes(lanes[row][i], more[i]) : more[i];
+    }
+  }
+  UNROLL
+  for (int i = 0; i < rows * vectors; i++)
+    sums[i / vectors][i % vectors] =
+        add_sums(sums[i / vectors][i % vectors], widen_lanes(lanes[i / vectors][i % vectors]));
 }
 
 // After an odd number of units, zeros meet the bytes that follow the panel.
-INLINE void multiply_pairs(int summed_words, bool is_swapped, int rows, int vectors,
-                           IntegerTile *tile) {
+INLINE void multiply_pairs(int size, bool is_swapped, int rows, int vectors, IntegerTile *tile) {
   Sums sums = {0};
+  UNROLL
+  for (int i = 0; i < rows * vectors; i++)
+    if (is_swapped)
+      sums[i / vectors][i % vectors] = load_word(tile->row_starts + i / vectors);
   const uint8_t *input = tile->input;
   const char *weights = tile->weights;
-  const int8_t *ahead = tile->ahead;
-  int64_t ahead_step = tile->ahead_step;
+  const uint8_t *end = input + tile->depth;
   int64_t stride = tile->input_stride;
-  for (const uint8_t *end = input + tile->depth; input < end;
-       input += 8, weights += 2L * STEP_BYTES) {
-    __builtin_prefetch(ahead += ahead_step, 0, 2);
-    IntVector columns[2 * TILE_VECTORS];
+  int64_t words = max_int(size, 2);
+  do {
     UNROLL
-    for (int i = 0; i < 2 * TILE_VECTORS; i++)
-      columns[i] = ints_load(weights + i * sizeof(IntVector));
-    UNROLL
-    for (int row = 0; row < rows; row++) {
-      IntVector words[] = {load_word(input + row * stride), load_word(input + row * stride + 4)};
-      UNROLL
-      for (int i = 0; i < vectors; i++)
-        sums[row][i] = is_swapped ? add_pair(summed_words, sums[row][i],
-                                             (IntVector[]){columns[i], columns[TILE_VECTORS + i]},
-                                             words[0], words[1])
-                                  : add_pair(summed_words, sums[row][i], words, columns[i],
-                                             columns[TILE_VECTORS + i]);
-    }
-  }
-  tile->ahead = ahead;
+    for (int64_t i = 0; i < words; i += 2)
+      __builtin_prefetch(tile->ahead += tile->ahead_step, 0, 2);
+    if (size == 4)
+      add_four_words(rows, vectors, sums, input, stride, weights);
+    else
+      add_words(size, is_swapped, rows, vectors, sums, input, stride, weights);
+    if (size == 1)
+      add_words(1, is_swapped, rows, vectors, sums, input + DEPTH_UNIT, stride,
+                weights + STEP_BYTES);
+    weights += words * STEP_BYTES;
+  } while ((input += words * DEPTH_UNIT) < end);
   store_sums(rows, vectors, sums, tile);
+  tile->input += rows * stride;
+  tile->sums += rows * SUMS_STRIDE;
+  tile->row_starts += rows;
 }
 
-INLINE void multiply_tile(int rows, int vectors, IntegerTile *tile) {
-  if (tile->summed_words == 2 && tile->is_swapped)
-    multiply_pairs(2, true, rows, vectors, tile);
-  else if (tile->summed_words == 2)
-    multiply_pairs(2, false, rows, vectors, tile);
+// The multiplications bound this tile, and a single row keeps them busy too.
+INLINE void multiply_rows(int size, bool is_swapped, int vectors, IntegerTile *given,
+                          int64_t rows) {
+  IntegerTile tile = *given;
+  int height = size == 4 ? 3 : TALLEST_TILE;
+  for (; rows >= height; rows -= height)
+    multiply_pairs(size, is_swapped, height, vectors, &tile);
+  for (; rows > 0; rows--)
+    multiply_pairs(size, is_swapped, 1, vectors, &tile);
+  given->ahead = tile.ahead;
+}
+
+INLINE void multiply_columns(int vectors, IntegerTile *tile, int64_t rows) {
+  if (tile->is_swapped && tile->summed_words == 2)
+    multiply_rows(2, true, vectors, tile, rows);
   else if (tile->is_swapped)
-    multiply_pairs(1, true, rows, vectors, tile);
+    multiply_rows(1, true, vectors, tile, rows);
+  else if (tile->summed_words == 4)
+    multiply_rows(4, false, vectors, tile, rows);
+  else if (tile->summed_words == 2)
+    multiply_rows(2, false, vectors, tile, rows);
   else
-    multiply_pairs(1, false, rows, vectors, tile);
+    multiply_rows(1, false, vectors, tile, rows);
 }
 
 #else
@@ -180,33 +237,31 @@ void ISA_NAME(integer_arrange)(const int8_t *packed, int64_t units, void *arrang
   }
 }
 
-// In assembly, because compilers otherwise copy or spill the sums of a tile that fills the
-// registers.
-INLINE IntVector add_products(IntVector sum, IntVector word, IntVector weights) {
-#if defined(BUILD_AVX512)
-  __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(word), "v"(weights));
-#elif defined(BUILD_AVX2) && defined(BYTE_DOT)
-  __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(word), "x"(weights));
-#elif defined(BUILD_AVX2)
-  IntVector products;
-  __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
-          : "+x"(sum), "=&x"(products)
-          : "x"(word), "x"(weights));
-#elif defined(BUILD_NEON) && defined(BYTE_DOT)
-  __asm__ volatile("sdot %0.4s, %2.16b, %1.4b[0]" : "+w"(sum) : "w"(word), "w"(weights));
-#elif defined(BUILD_NEON)
-  __asm__ volatile("smlal %0.4s, %2.4h, %1.h[0]\n\tsmlal2 %0.4s, %2.8h, %1.h[1]"
-                   : "+w"(sum)
-                   : "x"(word), "w"(weights));
-#else
-  IntVector low = (IntVector)((BitsVector)weights << 16) >> 16;
-  sum = ints_add(ints_add(sum, low * (int16_t)word[0]), (weights >> 16) * (word[0] >> 16));
+// Both multiplications come first: in the other order, Zen 3 sends more additions to their pipes.
+INLINE void add_row_products(int vectors, IntVector *sums, IntVector word,
+                             const IntVector *columns) {
+#if defined(BUILD_AVX2) && !defined(BYTE_DOT)
+  if (vectors == 2) {
+    IntVector products;
+    __asm__ volatile("vpmaddwd %4, %2, %3\n\tvpmaddwd %5, %2, %2\n\t"
+                     "vpaddd %3, %0, %0\n\tvpaddd %2, %1, %1"
+                     : "+x"(sums[0]), "+x"(sums[1]), "+&x"(word), "=&x"(products)
+                     : "x"(columns[0]), "x"(columns[1]));
+    return;
+  }
 #endif
-  return sum;
+  UNROLL
+  for (int i = 0; i < vectors; i++)
+    sums[i] = add_products(sums[i], word, columns[i]);
 }
 
 INLINE void multiply_tile(int rows, int vectors, IntegerTile *tile) {
   Sums sums = {0};
+  UNROLL
+  for (int i = 0; i < rows * vectors; i++)
+    if (sizeof(Element) > 1 && tile->accumulates)
+      sums[i / vectors][i % vectors] =
+          ints_load(tile->sums + i / vectors * SUMS_STRIDE + (ptrdiff_t)(i % vectors) * LANES);
   const char *input = (const char *)tile->input;
   const char *weights = tile->weights;
   const int8_t *ahead = tile->ahead;
@@ -225,12 +280,8 @@ INLINE void multiply_tile(int rows, int vectors, IntegerTile *tile) {
         columns[i] = ints_load(weights + i / GROUP_VECTORS * panel_bytes +
                                i % GROUP_VECTORS * sizeof(IntVector));
       UNROLL
-      for (int row = 0; row < rows; row++) {
-        IntVector word = load_word(input + row * stride);
-        UNROLL
-        for (int i = 0; i < vectors; i++)
-          sums[row][i] = add_products(sums[row][i], word, columns[i]);
-      }
+      for (int row = 0; row < rows; row++)
+        add_row_products(vectors, sums[row], load_word(input + row * stride), columns);
     }
   }
   tile->ahead = ahead;
@@ -239,14 +290,15 @@ INLINE void multiply_tile(int rows, int vectors, IntegerTile *tile) {
 
 #endif
 
+#if !defined(BYTE_PAIRS)
 // Short tiles run below the full rate, so the last two share their rows evenly.
-INLINE void multiply_rows(int vectors, IntegerTile *given, int64_t rows) {
+INLINE void multiply_columns(int vectors, IntegerTile *given, int64_t rows) {
   IntegerTile tile = *given;
   for (int64_t count; rows > 0; rows -= count) {
     count = rows <= TALLEST_TILE ? rows : rows < TALLEST_TILE + 3 ? 4 : TALLEST_TILE;
-    if (TALLEST_TILE > 4 && count == 6)
+    if (count == 6)
       multiply_tile(6, vectors, &tile);
-    else if (TALLEST_TILE > 4 && count == 5)
+    else if (count == 5)
       multiply_tile(5, vectors, &tile);
     else if (count == 4)
       multiply_tile(4, vectors, &tile);
@@ -257,18 +309,19 @@ INLINE void multiply_rows(int vectors, IntegerTile *given, int64_t rows) {
     else
       multiply_tile(1, vectors, &tile);
     tile.input += count * tile.input_stride;
-    tile.sums += count * tile.sums_stride;
+    tile.sums += count * SUMS_STRIDE;
   }
   given->ahead = tile.ahead;
 }
+#endif
 
 void ISA_NAME(integer_tiles)(IntegerTile *tile, int64_t rows, int64_t columns) {
   if (LANES == PANEL_WIDTH && columns <= PANEL_WIDTH)
-    multiply_rows(1, tile, rows);
+    multiply_columns(1, tile, rows);
   else if (columns <= TILE_COLUMNS / 2)
-    multiply_rows(TILE_VECTORS / 2, tile, rows);
+    multiply_columns(TILE_VECTORS / 2, tile, rows);
   else if (LANES == PANEL_WIDTH && columns <= TILE_COLUMNS - PANEL_WIDTH)
-    multiply_rows(TILE_VECTORS - 1, tile, rows);
+    multiply_columns(TILE_VECTORS - 1, tile, rows);
   else
-    multiply_rows(TILE_VECTORS, tile, rows);
+    multiply_columns(TILE_VECTORS, tile, rows);
 }

@@ -9,6 +9,12 @@
 
 #include "kernels/cpu/byte_vector.h"
 
+// A variant's tables for 16-bit elements, and those that multiply nothing.
+#define WIDENING_NAME(name) ISA_EXPAND(name, WIDENING_SUFFIX)
+#define VECTOR_NAME(name) ISA_EXPAND(name, VECTOR_SUFFIX)
+
+#define CACHE_LINE 64
+
 // The bytes of weights, in a panel, that one step takes.
 #define STEP_BYTES (PANEL_WIDTH * 4)
 
@@ -46,6 +52,8 @@ typedef uint8_t Element;
 #define TILE_VECTORS (LANES == PANEL_WIDTH && !ARRANGES_PANELS ? 4 : PANEL_WIDTH / LANES)
 #define TILE_COLUMNS ((int64_t)TILE_VECTORS * LANES)
 
+#define SUMS_STRIDE TILE_COLUMNS
+
 typedef struct IntegerTile {
   const Element *input;
   int64_t input_stride;
@@ -53,12 +61,13 @@ typedef struct IntegerTile {
   int64_t panel_bytes; // from one panel to the next
   int64_t depth;       // a multiple of DEPTH_MULTIPLE
   int32_t *sums;
-  int64_t sums_stride;
+  bool accumulates; // only where elements have 16 bits
   // Each DEPTH_MULTIPLE of depth prefetches here, and moves on by `ahead_step`.
   const int8_t *ahead;
   int64_t ahead_step;
-  int summed_words; // with BYTE_PAIRS, the words whose products are added in 16 bits: 1 or 2
+  int summed_words; // with BYTE_PAIRS, the words whose products are added in 16 bits: 1, 2 or 4
   bool is_swapped;  // with BYTE_PAIRS, the input is signed and the weights are not
+  const int32_t *row_starts; // if swapped, what each row's sums start from
 } IntegerTile;
 
 // Any number of rows, and up to TILE_COLUMNS columns. It leaves `ahead` where it got to.
@@ -68,6 +77,51 @@ void ISA_NAME(integer_tiles)(IntegerTile *tile, int64_t rows, int64_t columns);
 void ISA_NAME(integer_arrange)(const int8_t *packed, int64_t units, void *arranged);
 
 // Copies the windows of a block's rows, with zero points for the
-// padding. Rows are `stride` elements apart, which leaves GATHER_SLACK to spare.
+// padding. Rows are `stride` elements apart, which leaves GATHER_SLACK to spare; with one tap, only
+// the last row needs that.
 #define GATHER_SLACK 64 // bytes
 void ISA_NAME(integer_gather)(const IntegerBlock *block, Element *rows, int64_t stride);
+
+// In every lane; on NEON, which multiplies by a lane, only in the first.
+INLINE IntVector load_word(const void *source) {
+  IntVector lanes;
+#if defined(BUILD_AVX2)
+  // Unlike the integer form, this is a mere load on AMD's cores.
+  typedef int32_t __attribute__((aligned(1), may_alias)) Word;
+  __asm__("vbroadcastss %1, %0" : "=x"(lanes) : "m"(*(const Word *)source));
+#else
+  int32_t word;
+  memcpy(&word, source, sizeof word);
+#if defined(BUILD_NEON)
+  __asm__("" : "=w"(lanes) : "0"(word));
+#else
+  lanes = word + (IntVector){0};
+#endif
+#endif
+  return lanes;
+}
+
+// In assembly, because compilers otherwise copy or spill the sums of a tile that fills the
+// registers.
+INLINE IntVector add_products(IntVector sum, IntVector word, IntVector weights) {
+#if defined(BUILD_AVX512)
+  __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(word), "v"(weights));
+#elif defined(BUILD_AVX2) && defined(BYTE_DOT)
+  __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(word), "x"(weights));
+#elif defined(BUILD_AVX2)
+  IntVector products;
+  __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+          : "+x"(sum), "=&x"(products)
+          : "x"(word), "x"(weights));
+#elif defined(BUILD_NEON) && defined(BYTE_DOT)
+  __asm__ volatile("sdot %0.4s, %2.16b, %1.4b[0]" : "+w"(sum) : "w"(word), "w"(weights));
+#elif defined(BUILD_NEON)
+  __asm__ volatile("smlal %0.4s, %2.4h, %1.h[0]\n\tsmlal2 %0.4s, %2.8h, %1.h[1]"
+                   : "+w"(sum)
+                   : "x"(word), "w"(weights));
+#else
+  IntVector low = (IntVector)((BitsVector)weights << 16) >> 16;
+  sum = ints_add(ints_add(sum, low * (int16_t)word[0]), (weights >> 16) * (word[0] >> 16));
+#endif
+  return sum;
+}

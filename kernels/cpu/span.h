@@ -7,6 +7,15 @@ typedef struct Span {
   int64_t begin, end;
 } Span;
 
+static inline int64_t span_length(Span span) {
+  return span.end - span.begin;
+}
+
+// The `index`-th of `parts` nearly equal parts.
+static inline Span span_part(int64_t length, int64_t index, int64_t parts) {
+  return (Span){length * index / parts, length * (index + 1) / parts};
+}
+
 // How many of `count` positions, from `start` on and `step` apart, lie before `limit`.
 static inline int64_t positions_before(int64_t start, int64_t step, int64_t count, int64_t limit) {
   if (start >= limit)

@@ -1,24 +1,22 @@
-// Integer depthwise convolution on the float kernel, in which its short sums are exact. A few rows
-// of a few channels at a time are widened, convolved and finished, all within L1.
+// Integer depthwise convolution, in blocks of lines that stay in L2 while each panel of channels
+// passes over them.
+#include "kernels/cpu/integer_depthwise.h"
+
 #include "runtime/steps/integer_linear.h"
 
-// Narrow images are done several rows at once, to share the cost of the calls.
-#define FEWEST_PIXELS 48
-#define RING_FLOATS 6144
-#define RESULTS_PER_NANOSECOND 3.0
+#include <string.h>
+
+// Narrow images are finished several rows at once, to share the cost of the call.
+#define FEWEST_PIXELS 49
+#define RESULTS_PER_NANOSECOND 4.0
 
 typedef struct {
   IntegerLinear linear;
-  const DepthwiseKernels *convolution;
-  const IntegerMapKernels *maps;
-  const IntegerFinishKernels *finisher;
-  Depthwise shape;
-  int64_t band_rows;     // of the result, convolved at once
-  int64_t chunk, chunks; // of channels
-  int64_t shares;        // of the rows of all images
+  const IntegerDepthwiseKernels *kernels;
+  IntegerDepthwise depthwise;
+  int64_t line_blocks, column_parts; // of each image
   bool shared;
-  size_t ring_floats;
-} IntegerDepthwise;
+} DepthwiseStep;
 
 static bool accepts(const Step *step) {
   return step->node->op == OP_INTEGER_CONV &&
@@ -26,120 +24,110 @@ static bool accepts(const Step *step) {
          integer_linear_accepts(step);
 }
 
-static float *widen_weights(const Step *step, const int32_t *zeros, int64_t taps, Arena *arena) {
-  const View *view = step->operands[LINEAR_WEIGHTS];
-  const int8_t *plain = view->data;
-  int64_t channels = view->type.dims[0];
-  float *weights = ARENA_ARRAY(arena, float, (size_t)(round_up(channels, PANEL_WIDTH) * taps));
-  for (int64_t channel = 0; channel < channels; channel++) {
-    float *target = weights + channel / PANEL_WIDTH * PANEL_WIDTH * taps + channel % PANEL_WIDTH;
-    for (int64_t tap = 0; tap < taps; tap++)
-      target[tap * PANEL_WIDTH] = (float)(*plain++ - (zeros ? zeros[channel] : 0));
-  }
-  return weights;
+static void pack_weights(DepthwiseStep *state, const int8_t *plain, Arena *arena) {
+  IntegerDepthwise *depthwise = &state->depthwise;
+  const ConvShape *shape = &state->linear.shape;
+  const int32_t *zeros = state->linear.epilogue.weight_zeros;
+  int64_t cell_taps = state->kernels->cell_taps;
+  int64_t width = shape->axes[2].kernel;
+  int64_t channels = round_up(shape->groups, PANEL_WIDTH);
+  size_t size = (size_t)(channels * depthwise->cells * cell_taps * state->kernels->element_bytes);
+  void *weights = memset(arena_block(arena, size), 0, size);
+  int32_t *sums = ARENA_ARRAY(arena, int32_t, (size_t)channels);
+  for (int64_t channel = 0; channel < shape->groups; channel++)
+    for (int64_t y = 0; y < shape->axes[1].kernel; y++) {
+      int64_t cell = channel / PANEL_WIDTH * depthwise->cells + y * depthwise->row_cells;
+      int64_t first = (cell * PANEL_WIDTH + channel % PANEL_WIDTH) * cell_taps;
+      for (int64_t x = 0; x < width; x++) {
+        int64_t within = x & (cell_taps - 1);
+        int64_t at = first + (x - within) * PANEL_WIDTH + within;
+        int32_t weight = *plain++ - (zeros ? zeros[channel] : 0);
+        sums[channel] += weight;
+        if (state->kernels->element_bytes == 1)
+          ((int8_t *)weights)[at] = (int8_t)weight;
+        else
+          ((int16_t *)weights)[at] = (int16_t)weight;
+      }
+    }
+  depthwise->weights = weights;
+  depthwise->column_sums = sums;
 }
 
-// The input rows from the first that a band reads to the last.
-static int64_t band_reach(const DepthwiseAxis *y, int64_t rows) {
-  return (rows - 1) * y->stride + (y->kernel - 1) * y->dilation + 1;
+static IntegerDepthwise plan_cells(const WindowAxis *y, const WindowAxis *x, int64_t cell_taps) {
+  IntegerDepthwise plan = {.row_cells = divide_up(x->kernel, cell_taps), .runs = 1, .ring_rows = 1};
+  plan.cells = round_up(y->kernel * plan.row_cells, CELL_MULTIPLE);
+  int64_t cell_pixels = cell_taps * x->dilation;
+  plan.step = plan.row_cells == 1 || cell_pixels % x->stride == 0 ? x->stride : 1;
+  plan.result_step = x->stride / plan.step;
+  plan.cell_step = cell_pixels / plan.step;
+  plan.run_cells = (x->output - 1) * plan.result_step + (plan.row_cells - 1) * plan.cell_step + 1;
+  if (plan.run_cells > plan.row_cells * x->output) {
+    plan.runs = plan.row_cells;
+    plan.run_cells = plan.cell_step = x->output;
+    plan.step = x->stride;
+    plan.result_step = 1;
+  }
+  while (plan.ring_rows < min_int((y->kernel - 1) * y->dilation + 1, y->input))
+    plan.ring_rows *= 2;
+  plan.band_rows = min_int(divide_up(FEWEST_PIXELS, x->output), y->output);
+  return plan;
 }
 
 static void bind(Step *step, const Machine *machine, Arena *arena) {
-  IntegerDepthwise *state = step->state;
+  DepthwiseStep *state = step->state;
   integer_linear_bind(&state->linear, step, machine, arena);
-  state->convolution = ISA_SELECT(depthwise_kernels, machine->isa);
-  state->maps = ISA_SELECT(integer_map_kernels, machine->isa);
-  state->finisher = ISA_SELECT(integer_finish_kernels, machine->isa);
-  const ConvShape *whole = &state->linear.shape;
-  Depthwise *shape = &state->shape;
-  *shape = (Depthwise){state->linear.windows.axes[1], state->linear.windows.axes[2], whole->groups};
-  shape->weights =
-      widen_weights(step, state->linear.epilogue.weight_zeros, conv_taps(whole), arena);
-  state->band_rows = min_int(divide_up(FEWEST_PIXELS, shape->x.output), shape->y.output);
-  shape->stored_rows = min_int(band_reach(&shape->y, state->band_rows), shape->y.input);
+  const ConvShape *shape = &state->linear.shape;
+  const WindowAxis *y = &shape->axes[1];
+  const WindowAxis *x = &shape->axes[2];
+  const IntegerMatrixKernels *kernels = INTEGER_SELECT(integer_matrix_kernels, machine);
+  state->kernels =
+      state->linear.epilogue.weight_zeros ? kernels->widening_depthwise : kernels->depthwise;
+  state->depthwise = plan_cells(y, x, state->kernels->cell_taps);
+  pack_weights(state, step->operands[LINEAR_WEIGHTS]->data, arena);
 
-  int64_t ring_pixels = shape->stored_rows * shape->x.input;
-  int64_t fitting = max_int(RING_FLOATS / ring_pixels / PANEL_WIDTH, 2) * PANEL_WIDTH;
-  int64_t even = divide_up(shape->channels, divide_up(shape->channels, fitting));
-  state->chunk = round_up(even, PANEL_WIDTH);
-  state->chunks = divide_up(shape->channels, state->chunk);
-  int64_t rows = whole->images * shape->y.output;
-  double nanoseconds = (double)type_count(&step->results[0]->type) / RESULTS_PER_NANOSECOND;
-  int64_t tasks = pool_task_count(machine->threads, nanoseconds, machine->threads);
-  state->shared = tasks > 1;
-  state->shares = min_int(tasks, rows);
-  state->ring_floats = (size_t)(ring_pixels * state->chunk);
-  size_t sums = (size_t)(state->band_rows * shape->x.output * state->chunk + PANEL_WIDTH);
-  step->private_size = (state->ring_floats + sums) * sizeof(float);
+  double results = (double)type_count(&step->results[0]->type);
+  int64_t threads =
+      pool_task_count(machine->threads, results / RESULTS_PER_NANOSECOND, machine->threads);
+  int64_t shares = divide_up(threads, shape->images);
+  int64_t image_bytes = (y->input * x->input + y->output * x->output) * shape->groups;
+  int64_t fitting = divide_up(image_bytes, (int64_t)machine->l2_bytes / 2);
+  // Each block arranges the lines around it again, so blocks have a few lines at least.
+  state->line_blocks = min_int(round_up(fitting, shares), divide_up(y->output, 4));
+  state->column_parts =
+      min_int(divide_up(shares, state->line_blocks), divide_up(shape->groups, PANEL_WIDTH));
+  state->shared = threads > 1;
+  step->private_size = state->kernels->scratch_size(&state->depthwise, &state->linear.windows);
 }
 
-static void finish_band(const IntegerDepthwise *state, IntegerBlock block, const float *sums) {
-  IntegerSums waiting = {sums, block.columns, .are_floats = true};
-  IntegerEpilogue paired = *block.epilogue;
-  // Two dense pixels of half a panel make one row, as the entries of the columns repeat.
-  if (block.columns * 2 == PANEL_WIDTH && paired.result_stride == block.columns &&
-      !paired.gives_floats && !paired.residual && (block.row | block.rows) % 2 == 0) {
-    paired.result_stride = waiting.stride = PANEL_WIDTH;
-    block = (IntegerBlock){block.input, &paired, block.row / 2, block.rows / 2, 0, PANEL_WIDTH};
-  }
-  state->finisher->finish(&block, &waiting);
-}
-
-// `shape` is that of one chunk of channels, from `channel` on.
-static void convolve_rows(const IntegerRun *run, const Depthwise *shape, float *ring, int64_t image,
-                          int64_t channel, Span rows) {
-  const IntegerDepthwise *state = run->step->state;
-  const ByteWindows *windows = &run->windows;
-  const uint8_t *source = windows->data + image * windows->image_stride + channel;
-  int64_t first_pixel = image * shape->y.output * shape->x.output;
-  ByteTerm term = {windows->flip, windows_zero_point(windows, first_pixel), 1};
-  for (int64_t y = rows.begin, widened = 0; y < rows.end; y += state->band_rows) {
-    int64_t count = min_int(state->band_rows, rows.end - y);
-    int64_t start = y * shape->y.stride - shape->y.pad_start;
-    int64_t end = min_int(start + band_reach(&shape->y, count), shape->y.input);
-    for (widened = max_int(widened, start); widened < end; widened++)
-      state->maps->dequantize(source + widened * windows->strides[1], windows->strides[2], term,
-                              ring + widened % shape->stored_rows * shape->row_stride,
-                              shape->x.input, shape->channels);
-    state->convolution->convolve(shape, (Span){y, y + count}, (Span){0, shape->x.output});
-    finish_band(state,
-                (IntegerBlock){windows, &run->epilogue, first_pixel + y * shape->x.output,
-                               count * shape->x.output, channel, shape->channels},
-                shape->result);
-  }
-}
-
-static void run_chunk(void *context, int64_t index, int thread) {
+static void run_block(void *context, int64_t index, int thread) {
   const IntegerRun *run = context;
-  const IntegerDepthwise *state = run->step->state;
-  int64_t channel = index % state->chunks * state->chunk;
-  float *ring = step_private(run->context, thread);
-  Depthwise shape = state->shape;
-  shape.channels = min_int(state->chunk, shape.channels - channel);
-  shape.pixel_stride = shape.result_stride = shape.channels;
-  shape.row_stride = shape.x.input * shape.channels;
-  shape.weights += channel * shape.y.kernel * shape.x.kernel;
-  shape.input = ring;
-  shape.result = ring + state->ring_floats;
-  int64_t height = shape.y.output;
-  int64_t rows = state->linear.shape.images * height;
-  int64_t share = index / state->chunks;
-  int64_t end = rows * (share + 1) / state->shares;
-  for (int64_t row = rows * share / state->shares; row < end; row += height - row % height)
-    convolve_rows(run, &shape, ring, row / height, channel,
-                  (Span){row % height, min_int(row % height + end - row, height)});
+  const DepthwiseStep *state = run->step->state;
+  const ConvShape *shape = &state->linear.shape;
+  int64_t height = shape->axes[1].output;
+  int64_t width = shape->axes[2].output;
+  Span panels = span_part(divide_up(shape->groups, PANEL_WIDTH), index % state->column_parts,
+                          state->column_parts);
+  index /= state->column_parts;
+  Span lines = span_part(height, index % state->line_blocks, state->line_blocks);
+  IntegerBlock block = {&run->windows, &run->epilogue,
+                        (index / state->line_blocks * height + lines.begin) * width,
+                        span_length(lines) * width, panels.begin * PANEL_WIDTH};
+  block.columns = min_int(panels.end * PANEL_WIDTH, shape->groups) - block.column;
+  state->kernels->convolve(&state->depthwise, &block, step_private(run->context, thread));
 }
 
 static Status run(const Step *step, const StepContext *context) {
-  const IntegerDepthwise *state = step->state;
+  const DepthwiseStep *state = step->state;
   IntegerRun shared = integer_linear_run(step, context);
-  pool_for(state->shared ? context->pool : NULL, state->shares * state->chunks, run_chunk, &shared);
+  pool_for(state->shared ? context->pool : NULL,
+           state->linear.shape.images * state->line_blocks * state->column_parts, run_block,
+           &shared);
   return STATUS_OK;
 }
 
 const StepKind integer_depthwise_step = {
     .name = "integer_depthwise",
-    .state_size = sizeof(IntegerDepthwise),
+    .state_size = sizeof(DepthwiseStep),
     .operand_layouts = {LAYOUT_UNIT_STRIDE, LAYOUT_DENSE, LAYOUT_DENSE, LAYOUT_ROWS, LAYOUT_DENSE},
     .result_layout = LAYOUT_ROWS,
     .overwrites = BIT(LINEAR_RESIDUAL),

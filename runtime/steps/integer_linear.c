@@ -1,11 +1,9 @@
 #include "runtime/steps/integer_linear.h"
 
+#include "kernels/cpu/integer_depthwise.h"
 #include "runtime/steps/bytes.h"
 #include "runtime/steps/curve.h"
 #include "runtime/steps/depthwise.h"
-
-// Sums of this many products of two bytes are exact in f32.
-#define MOST_DEPTHWISE_TAPS 256
 
 bool integer_is_depthwise(const Node *node, const Type *weights) {
   Node plain = integer_plain_node(node);
@@ -169,4 +167,17 @@ IntegerRun integer_linear_run(const Step *step, const StepContext *context) {
   else if (residual)
     run.epilogue.residual = residual->data;
   return run;
+}
+
+IntegerProduct integer_linear_product(const IntegerRun *run, int64_t column, int64_t next) {
+  const ConvShape *shape = &((const IntegerLinear *)run->step->state)->shape;
+  const int8_t *weights = run->step->operands[LINEAR_WEIGHTS]->data;
+  int64_t depth = conv_taps(shape) * shape->channels;
+  int64_t stored_depth = round_up(depth, DEPTH_UNIT);
+  int64_t columns = shape->groups * round_up(shape->columns, PANEL_WIDTH);
+  return (IntegerProduct){{&run->windows, &run->epilogue},
+                          depth,
+                          weights + column * stored_depth,
+                          (const int32_t *)(weights + columns * stored_depth) + column,
+                          weights + next * stored_depth};
 }

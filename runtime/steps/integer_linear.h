@@ -38,3 +38,6 @@ typedef struct IntegerRun {
 } IntegerRun;
 
 IntegerRun integer_linear_run(const Step *step, const StepContext *context);
+
+// With an empty block. `column` and `next` count the columns of the packed weights.
+IntegerProduct integer_linear_product(const IntegerRun *run, int64_t column, int64_t next);

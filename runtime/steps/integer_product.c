@@ -1,6 +1,6 @@
 // Integer convolutions and matrix products: one product for each group, in blocks.
 #include "runtime/steps/conv_weights.h"
-#include "runtime/steps/integer_linear.h"
+#include "runtime/steps/integer_tiling.h"
 
 typedef struct {
   IntegerLinear linear;
@@ -8,6 +8,7 @@ typedef struct {
   ConvWeights weights; // for the numbering of columns
   int64_t depth;
   Blocks blocks;
+  IntegerTiling tiling;
 } IntegerStep;
 
 static bool accepts(const Step *step, Op op) {
@@ -54,27 +55,21 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
                              min_int(parts, blocks.column_parts), blocks.shared);
   step->private_size = kernels->scratch_size(state->blocks.most_rows, state->depth);
   step->variant = kernels->name;
+  integer_tiling_bind(&state->tiling, step, machine, arena);
 }
 
 static void run_block(void *context, int64_t index, int thread) {
   const IntegerRun *run = context;
   const IntegerStep *state = run->step->state;
-  const int8_t *weights = run->step->operands[LINEAR_WEIGHTS]->data;
-  int64_t stored_depth = round_up(state->depth, DEPTH_UNIT);
-  const int32_t *sums = (const int32_t *)(weights + state->blocks.columns * stored_depth);
   Block block = blocks_at(&state->blocks, index);
   ByteWindows windows = run->windows;
   for (int64_t column = block.column, end = column + block.columns; column < end;) {
     GroupColumns columns = conv_weights_columns(&state->weights, column, end);
     int64_t next = columns.next < end ? columns.next : blocks_next_column(&state->blocks, index);
     windows.data = run->windows.data + columns.group * windows.channels;
-    IntegerProduct product = {
-        .block = {&windows, &run->epilogue, block.row, block.rows, columns.first, columns.count},
-        .depth = state->depth,
-        .weights = weights + column * stored_depth,
-        .column_sums = sums + column,
-        .next_weights = weights + next * stored_depth,
-    };
+    IntegerProduct product = integer_linear_product(run, column, next);
+    product.block = (IntegerBlock){&windows,   &run->epilogue, block.row,
+                                   block.rows, columns.first,  columns.count};
     state->kernels->multiply(&product, step_private(run->context, thread));
     column = columns.next;
   }
@@ -82,7 +77,9 @@ static void run_block(void *context, int64_t index, int thread) {
 
 static Status run(const Step *step, const StepContext *context) {
   IntegerRun shared = integer_linear_run(step, context);
-  blocks_run(&((const IntegerStep *)step->state)->blocks, context->pool, run_block, &shared);
+  const IntegerStep *state = step->state;
+  if (!integer_tiling_run(&state->tiling, &shared))
+    blocks_run(&state->blocks, context->pool, run_block, &shared);
   return STATUS_OK;
 }
 

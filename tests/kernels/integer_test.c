@@ -39,6 +39,7 @@ typedef struct {
   const char *kind;
   Type input, weights;
   ConvAttributes conv;
+  bool is_extreme;
 } LinearCase;
 
 static void add_float_epilogue(Trial *trial, const LinearCase *c,
@@ -56,19 +57,30 @@ static void add_float_epilogue(Trial *trial, const LinearCase *c,
 }
 
 // Most bytes lie near the zero point, so that AVX2 multiplies bytes and corrects for the few that
-// do not. The distances are those at which two words, or one, just fit 16 bits.
+// do not. The distances are those at which four words, two or one just fit 16 bits.
 static void concentrate(Trial *trial, const Value *input, const Value *zero_point) {
   Tensor *tensor = trial_tensor(trial, input);
   bool is_centred = pick(trial, 0, 1);
   double lowest = (double)dtype_lowest(input->type.dtype);
   double centre = lowest + (double)(is_centred ? pick(trial, 70, 180) : 0);
-  double distance = (double)PICK_FROM(trial, 30, 64, 65, 128, 129) / (is_centred ? 2 : 1);
+  double distance = (double)PICK_FROM(trial, 10, 32, 33, 64, 65, 128, 129) / (is_centred ? 2 : 1);
   distance *= is_centred && pick(trial, 0, 1) ? -1 : 1;
   for (int64_t i = 0; i < tensor_count(tensor); i++)
     tensor_set(tensor, i,
                pick(trial, 0, 150) ? centre + distance - (double)pick(trial, 0, 1)
                                    : lowest + (double)PICK_FROM(trial, 0, UINT8_MAX));
   tensor_fill_random(trial_tensor(trial, zero_point), 1, centre, centre + 3);
+}
+
+// The largest sums that there are, with scales under which a wrong high bit shows.
+static void maximize_sums(Trial *trial, Value **operands) {
+  Tensor *input = trial_tensor(trial, operands[LINEAR_INPUT]);
+  double lowest = (double)dtype_lowest(input->type.dtype);
+  tensor_fill_random(input, 1, lowest, lowest + 2);
+  tensor_fill_random(operands[LINEAR_WEIGHTS]->constant, 1, INT8_MIN, INT8_MIN + 2);
+  tensor_fill_random(operands[INTEGER_SCALES]->constant, 1, 1e-7, 1e-6);
+  if (operands[INTEGER_WEIGHT_ZEROS])
+    tensor_fill_random(operands[INTEGER_WEIGHT_ZEROS]->constant, 1, INT8_MAX - 1, INT8_MAX + 1);
 }
 
 static void check_linear(Trial *trial, LinearCase c) {
@@ -89,6 +101,8 @@ static void check_linear(Trial *trial, LinearCase c) {
     operands[INTEGER_INPUT_ZERO] = any_bytes(trial, type_make(c.input.dtype, 0, NULL), true);
     operands[LINEAR_BIAS] = trial_constant(trial, TYPE_OF(DTYPE_I32, columns), -9000, 9000);
   }
+  if (c.is_extreme)
+    maximize_sums(trial, operands);
   if (trial->round % 2)
     concentrate(trial, operands[LINEAR_INPUT], operands[INTEGER_INPUT_ZERO]);
   Value *result = build_value(trial->builder, c.op, &attributes, operands, COUNT_OF(operands));
@@ -146,13 +160,34 @@ KERNEL_TEST(integer, large_conv, 12) {
                                PICK_FROM(trial, 1, 3)});
 }
 
+// Deep enough that the sums are closed several times, and at times as large as they can be.
+KERNEL_TEST(integer, winograd, 40) {
+  int64_t kernel[] = {PICK_FROM(trial, 1, 2, 3, 3, 4, 5, 7), PICK_FROM(trial, 3, 3, 4, 5, 7)};
+  int first = (int)pick(trial, 0, 1);
+  int64_t stride = kernel[0] > 4 ? pick(trial, 1, 2) : 1;
+  int64_t channels =
+      kernel[0] * kernel[1] > 16 ? PICK_FROM(trial, 36, 64) : PICK_FROM(trial, 48, 100, 260);
+  int64_t length = channels < 50 && kernel[0] < 4 ? 75 : 14;
+  LinearCase c = {
+      OP_INTEGER_CONV,
+      "integer_conv",
+      TYPE_OF(pick_bytes(trial), pick(trial, 1, 2), stride * pick(trial, 11, 14),
+              stride * pick(trial, 12, length), channels),
+      TYPE_OF(DTYPE_I8, PICK_FROM(trial, 16, 24, 35), channels, kernel[first], kernel[!first]),
+      {{INTS(stride, stride),
+        .pads = INTS(kernel[first] / 2, kernel[!first] / 2, pick(trial, 0, 2), pick(trial, 0, 2))},
+       1},
+      .is_extreme = trial->round % 4 == 0};
+  check_linear(trial, c);
+}
+
 KERNEL_TEST(integer, depthwise, 80) {
   check_conv(trial, (ConvCase){(int)pick(trial, 1, 2), PICK_FROM(trial, 3, 8, 8, 16, 37, 130), 1, 1,
                                PICK_FROM(trial, 6, 30), 5});
 }
 
 KERNEL_TEST(integer, matmul, 80) {
-  int64_t depth = PICK_FROM(trial, 1, 7, 36, 64, 301);
+  int64_t depth = PICK_FROM(trial, 1, 7, 36, 64, 72, 160, 301);
   Type input = pick_type(trial, pick_bytes(trial), (int)pick(trial, 1, 3), 14);
   input.dims[input.rank - 1] = depth;
   check_linear(trial, (LinearCase){OP_INTEGER_MATMUL, "integer_matmul", input,
