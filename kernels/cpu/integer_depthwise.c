@@ -165,7 +165,7 @@ static void convolve_line(const Lines *lines, int64_t top, const Cell *weights, 
     for (int64_t i = 0; i < depthwise->row_cells; i++)
       inputs[count++] = lines->ring + row * lines->row_size + i * depthwise->cell_step;
   }
-  while (count < depthwise->cells)
+  while (count < max_int(depthwise->cells, CELL_MULTIPLE))
     inputs[count++] = lines->ring + depthwise->ring_rows * lines->row_size;
   int64_t done = count >= LONG_PASS ? LONG_PASS : CELL_MULTIPLE;
   if (count >= LONG_PASS)
