@@ -21,6 +21,7 @@ from bench.trained import APPLICATIONS, STREAMING, Application, streaming
 
 # From this error on, a run in f64 shows whose it is.
 NOTABLE_ERROR = ERROR_BUDGET / 5
+MOST_ROUNDS, ROUND_SECONDS = 20, 0.05
 REFERENCE = "onnxruntime"
 
 
@@ -127,7 +128,7 @@ def parse_arguments() -> argparse.Namespace:
     add("names", nargs="*", default=[*APPLICATIONS, *STREAMING], help="default: %(default)s")
     add("--threads", default="1,2", help="default: 1,2; streaming models take the first")
     add("--peers", default=",".join(LOADERS), help="default: %(default)s")
-    add("--rounds", type=int, default=3, help="default: 3")
+    add("--seconds", type=float, default=1.2, help="after which a row starts no further round")
     add("--write", action="store_true", help="write the results into docs/applications.md")
     add("--streaming", type=Path, default=ROOT.parent / "shared/corpus", help="their folder")
     add("--build", type=Path, default=os.environ.get("ACLC_BUILD", ROOT / "build"))
@@ -142,7 +143,16 @@ def main() -> int:
     arguments = parse_arguments()
     threads = [int(count) for count in arguments.threads.split(",")]
     peers = arguments.peers.split(",")
-    plan = Plan(arguments.build.resolve(), threads, peers, arguments.rounds, 0.1, [], False)
+    plan = Plan(
+        arguments.build.resolve(),
+        threads,
+        peers,
+        MOST_ROUNDS,
+        ROUND_SECONDS,
+        aclc_flags=[],
+        measures_start=False,
+        longest_race=arguments.seconds,
+    )
     folder = arguments.folder or plan.build / "models"
     folder.mkdir(parents=True, exist_ok=True)
     results: list[Result] = []

@@ -4,6 +4,7 @@ import contextlib
 import math
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -29,6 +30,7 @@ class Plan:
     aclc_flags: list[str]
     measures_start: bool
     times_python: bool = False
+    longest_race: float = math.inf  # in seconds; no further round starts after it
 
 
 @dataclass
@@ -105,10 +107,13 @@ def race(plan: Plan, model: Model, compiled: Compiled, inputs: Path, threads: in
             stack.callback(package.close)
             package.await_answer()
             engines[PACKAGE] = package
+        end = time.monotonic() + plan.longest_race
         for _ in range(plan.rounds):
             for name, engine in engines.items():
                 ms = engine.time_round(plan.round_seconds)
                 score.ms[name] = min(ms, score.ms.get(name, ms))
+            if time.monotonic() > end:
+                break
     score.python_ms = score.ms.pop(PACKAGE, math.nan)
     if plan.measures_start:
         score.start_ms = ours.start_ms()
