@@ -27,22 +27,24 @@ typedef struct Head {
   int64_t result_stride;
   float scale;
   bool zero_masked_rows;
-  // If NULL, keys and values are read where they are, which suits very few queries.
-  float *packed_keys, *packed_values;
+  float *packed_keys, *packed_values; // for kernels that pack
   float *scratch; // ATTENTION_QUERY_BLOCK * (ATTENTION_SCORE_STRIDE + depth + width) floats
 } Head;
 
-// The rows of query and mask are dense, and so are those of keys and values that are not packed.
+// The rows of query and mask are dense.
 typedef struct AttentionKernels {
+  // For at most ATTENTION_QUERY_BLOCK queries.
+  void (*attend)(const Head *head);
+  // These two are NULL where keys and values are read in place.
   void (*packed_sizes)(const Head *head, int64_t *key_floats, int64_t *value_floats);
   // For a head with all its queries. False if these kernels cannot take its numbers.
   bool (*pack)(const Head *head);
-  // For at most ATTENTION_QUERY_BLOCK queries.
-  void (*attend)(const Head *head);
 } AttentionKernels;
 
-// These take any numbers.
-ISA_DECLARE(AttentionKernels, attention_kernels);
+// These take any numbers and strides.
+ISA_DECLARE(AttentionKernels, panel_attention_kernels);
+// For at most UNPACKED_MOST_ROWS queries, and dense rows.
+ISA_DECLARE(AttentionKernels, row_attention_kernels);
 
 // On the tile of kernels/cpu/paired.h, so for AVX2 alone. They take no mask, a positive scale,
 // dense rows, and depths and widths that are multiples of 8. They refuse numbers that are not

@@ -258,14 +258,14 @@ static void weigh(Panel *panel, Block *block) {
     Vector total = {0};
     Vector excess = {0};
     for (Vector(*x)[2] = block->scores; x < end; x++)
-      x[0][v] = exp2_of_vectors(vector_at_least(x[0][v] - peak, lowest), factor);
+      x[0][v] = exp2_of_product(vector_at_least(x[0][v] - peak, lowest), factor);
     for (Vector(*x)[2] = block->scores; x < end; x += SIGN_PERIOD) {
       total +=
           ((x[0][v] + x[1][v]) + (x[2][v] + x[3][v])) + ((x[4][v] + x[5][v]) + (x[6][v] + x[7][v]));
       x[NEGATED_STEP][v] = -x[NEGATED_STEP][v];
       excess += x[0][v] * x[1][v] + x[TURN][v] * x[NEGATED_STEP][v];
     }
-    block->shrink[v] = exp2_of_vectors(vector_at_least(panel->peaks[v] - peak, lowest), factor);
+    block->shrink[v] = exp2_of_product(vector_at_least(panel->peaks[v] - peak, lowest), factor);
     block->excess[v] = excess;
     panel->totals[v] = panel->totals[v] * block->shrink[v] + total;
     panel->peaks[v] = peak;
@@ -336,4 +336,4 @@ static void attend(const Head *head) {
     store_queries(head, &packed, &panels[first / PANEL_WIDTH], first);
 }
 
-const AttentionKernels paired_attention_kernels = {packed_sizes, pack, attend};
+const AttentionKernels paired_attention_kernels = {attend, packed_sizes, pack};

@@ -146,34 +146,53 @@ INLINE Vector expm1_reduced(Vector r) {
                             0.00138825178F);
 }
 
-// 2^(x factor), for products from -127, which gives 0, to 128, which gives infinity. With a
-// rounded factor, the error grows to 1e-6 towards both ends.
-INLINE Vector exp2_of_vectors(Vector x, Vector factor) {
-  const float rounder = FLOAT_ROUNDER + FLOAT_EXPONENT_BIAS;
-  Vector shifted = x * factor + rounder;
-  // The product must not be rounded, and compilers fuse it only when they optimise fully.
+// a * b + c without rounding the product. Compilers fuse the two only when they optimise fully.
+INLINE Vector vector_fused(Vector a, Vector b, Vector c) {
 #if defined(BUILD_AVX512)
-  Vector r = _mm512_fmsub_ps(x, factor, shifted - rounder);
+  return _mm512_fmadd_ps(a, b, c);
 #elif defined(BUILD_AVX2)
-  Vector r = _mm256_fmsub_ps(x, factor, shifted - rounder);
+  return _mm256_fmadd_ps(a, b, c);
 #elif defined(BUILD_NEON)
-  Vector r = vfmaq_f32(rounder - shifted, x, factor);
+  return vfmaq_f32(c, a, b);
 #else
-  Vector r =
-      vector_narrow(vector_widen(x) * vector_widen(factor) - vector_widen(shifted - rounder));
+  return vector_narrow(vector_widen(a) * vector_widen(b) + vector_widen(c));
 #endif
-  return (Vector)((BitsVector)shifted << FLOAT_FRACTION_BITS) *
-         POLYNOMIAL(r, 1, 0.693147004F, 0.240222424F, 0.0555073358F, 0.00967151299F,
-                    0.00132647273F);
 }
 
-INLINE Vector exp2_of_product(Vector x, float factor) {
-  return exp2_of_vectors(x, vector_splat(factor));
+// Adding this leaves the nearest integer in the low bits, as a float's exponent field has it.
+#define EXPONENT_ROUNDER (FLOAT_ROUNDER + FLOAT_EXPONENT_BIAS)
+
+// 2^(n + r unit), where `shifted` is n + EXPONENT_ROUNDER and |r unit| is at most 1/2. It is 0 for
+// an n of -127, and infinity for 128.
+INLINE Vector exp2_of_parts(Vector shifted, Vector r, double unit) {
+  double square = unit * unit;
+  return (Vector)((BitsVector)shifted << FLOAT_FRACTION_BITS) *
+         POLYNOMIAL(r, 1, (float)(0.693147004 * unit), (float)(0.240222424 * square),
+                    (float)(0.0555073358 * square * unit), (float)(0.00967151299 * square * square),
+                    (float)(0.00132647273 * square * square * unit));
+}
+
+// These three are for results from 2^-127 to 2^128.
+INLINE Vector exp2_in_range(Vector x) {
+  Vector shifted = x + EXPONENT_ROUNDER;
+  return exp2_of_parts(shifted, x - (shifted - EXPONENT_ROUNDER), 1);
+}
+
+INLINE Vector exp2_of_product(Vector x, Vector factor) {
+  Vector shifted = x * factor + EXPONENT_ROUNDER;
+  return exp2_of_parts(shifted, vector_fused(x, factor, EXPONENT_ROUNDER - shifted), 1);
+}
+
+// e^(sign x). It takes off multiples of ln 2, which is five times nearer to a float than log2 e is.
+INLINE Vector exp_in_range(Vector x, float sign) {
+  Vector shifted = x * (sign * (float)M_LOG2E) + EXPONENT_ROUNDER;
+  Vector r = vector_fused(shifted - EXPONENT_ROUNDER, vector_splat(-sign * (float)M_LN2), x);
+  return exp2_of_parts(shifted, r, sign * M_LOG2E);
 }
 
 // e^x for x up to 88. It is 0 below -87.7.
 INLINE Vector vector_exp_bounded(Vector x) {
-  return exp2_of_product(vector_at_least(x, vector_splat(-88)), (float)M_LOG2E);
+  return exp_in_range(vector_at_least(x, vector_splat(-88)), 1);
 }
 
 INLINE Vector vector_exp(Vector x) {
@@ -201,7 +220,7 @@ INLINE Vector vector_expm1(Vector x) {
 
 // 1 + e^-x
 INLINE Vector sigmoid_denominator(Vector x) {
-  return 1 + exp2_of_product(vector_clamp(x, -89, 88), (float)-M_LOG2E);
+  return 1 + exp_in_range(vector_clamp(x, -89, 88), -1);
 }
 
 // Results below FLT_MIN may be 0, here and in silu and gelu_tanh.
@@ -218,12 +237,12 @@ INLINE Vector vector_tanh(Vector x) {
   return vector_with_sign(vector_abs(e) / (e + 2), x);
 }
 
-// The base-2 logarithm of the probability p that a standard normal variable exceeds |x|. It leaves
-// p off by up to 4e-7 times its square root, so gelu is not accurate in relative terms below -4.
+// The base-2 logarithm of the probability that a standard normal variable exceeds |x|. The fit ends
+// at 8, where that is under 1e-15.
 INLINE Vector normal_tail_exponent(Vector x) {
-  Vector exponent =
-      POLYNOMIAL(vector_abs(x), -1, -1.1511147F, -0.459116995F, -0.0527817942F, 0.00747306272F,
-                 -0.000441498909F, -6.52106246e-05F, 1.51109543e-05F, -9.09499988e-07F);
+  Vector exponent = POLYNOMIAL(vector_abs(x), -1, -1.15111363F, -0.459148467F, -0.0526427999F,
+                               0.007225384F, -0.000216396467F, -0.000179500334F, 4.83514523e-05F,
+                               -6.28982116e-06F, 4.34848232e-07F, -1.27292834e-08F);
   return vector_at_least(exponent, vector_splat(-FLOAT_EXPONENT_BIAS));
 }
 
@@ -231,12 +250,12 @@ INLINE Vector vector_erf(Vector x) {
   Vector a = vector_abs(x);
   Vector near = a * POLYNOMIAL(a * a, 1.12837911F, -0.37612626F, 0.112835854F, -0.0268538129F,
                                0.00518832775F, -0.000801019371F, 7.85386146e-05F);
-  Vector far = 1 - 2 * exp2_of_product(normal_tail_exponent(a * (float)M_SQRT2), 1);
+  Vector far = 1 - 2 * exp2_in_range(normal_tail_exponent(a * (float)M_SQRT2));
   return vector_with_sign(vector_select(a < 1, near, far), x);
 }
 
 INLINE Vector gelu_from_exponent(Vector x, Vector exponent) {
-  Vector tail = exp2_of_product(exponent, 1);
+  Vector tail = exp2_in_range(exponent);
   return x * vector_select((IntVector)x < 0, tail, 1 - tail);
 }
 
@@ -310,25 +329,16 @@ __attribute__((noinline, unused)) static Vector wide_sine(Vector x, double phase
   return vector_any(beyond) ? vector_select(beyond, vector_map(library, x), result) : result;
 }
 
-// sum - a * b, rounded once even where the compiler is told not to fuse them.
-#if defined(BUILD_AVX512)
-#define SUBTRACT_PRODUCT(sum, a, b) _mm512_fnmadd_ps(a, b, sum)
-#elif defined(BUILD_AVX2)
-#define SUBTRACT_PRODUCT(sum, a, b) _mm256_fnmadd_ps(a, b, sum)
-#elif defined(BUILD_NEON)
-#define SUBTRACT_PRODUCT(sum, a, b) vfmsq_f32(sum, a, b)
-#endif
-
 // sin(x + phase pi). Small multiples of pi are taken off in three floats.
 INLINE Vector shifted_sine(Vector x, float phase, float (*library)(float)) {
-#if defined(SUBTRACT_PRODUCT)
+#if defined(BUILD_AVX512) || defined(BUILD_AVX2) || defined(BUILD_NEON)
   const float pi_parts[] = {0x1.921fb6p+1F, -0x1.777a5cp-24F, -0x1.ee59dap-49F};
   Vector shifted = (x * (float)M_1_PI + phase) + FLOAT_ROUNDER;
   Vector multiple = (shifted - FLOAT_ROUNDER) - phase;
   Vector r = x;
   UNROLL
   for (int i = 0; i < COUNT_OF(pi_parts); i++)
-    r = SUBTRACT_PRODUCT(r, multiple, vector_splat(pi_parts[i]));
+    r = vector_fused(multiple, vector_splat(-pi_parts[i]), r);
   Vector result = sine_reduced(r, (IntVector)shifted);
   IntVector large = vector_abs(x) > 0x1p14F;
   return vector_any(large) ? vector_select(large, wide_sine(x, phase, library), result) : result;

@@ -1,12 +1,15 @@
-// attention, by heads and blocks of queries. Each thread packs the keys and values of the head that
-// it is on. Heads are strided views, so splitting and merging them costs no copy.
+// attention, by heads and blocks of queries. Heads are strided views, so splitting and merging them
+// costs no copy.
 #include "kernels/cpu/attention.h"
+#include "kernels/cpu/copy.h"
 #include "kernels/cpu/unpacked.h"
 #include "runtime/steps/broadcast.h"
 #include "runtime/steps/paired_blocks.h"
 
 // The queries and keys from which the paired tile pays.
-#define FEWEST_PAIRED 96
+#define FEWEST_PAIRED 160
+// The queries from which it pays to copy keys and values whose rows are apart.
+#define FEWEST_FOR_COPIES (2 * ATTENTION_QUERY_BLOCK)
 // A key whose mask is this low gets no weight beside one whose mask is above the second bound.
 #define HIDDEN (-1e30F)
 #define SHOWN (-1e20F)
@@ -16,10 +19,10 @@
 enum { RESULT = ATTENTION_MASK + 1, VIEW_COUNT };
 
 typedef struct Plan {
-  const AttentionKernels *kernels, *plain_kernels;
-  Head head; // without addresses
+  const AttentionKernels *panels, *rows, *paired; // the last two are NULL where they do not apply
+  const CopyKernels *copier;                      // likewise
+  Head head;                                      // without addresses
   Walk heads;
-  bool packs;
   int64_t blocks, block_count; // of one head, and of all
   double block_nanoseconds;
   int64_t key_floats, value_floats;
@@ -28,8 +31,8 @@ typedef struct Plan {
 // A thread's private memory.
 typedef struct Workspace {
   const float *query, *key, *value; // what is packed
-  const AttentionKernels *kernels;  // and for which
   int64_t keys;
+  bool paired; // otherwise they are plain copies, if there is a copier
   _Alignas(BLOCK_ALIGNMENT) float floats[];
 } Workspace;
 
@@ -70,18 +73,38 @@ static bool takes_paired_tile(const Step *step, const Head *head) {
   return ((const AttentionAttributes *)step->node->attributes)->fast_products &&
          head->mask.row_stride == 0 && head->queries >= FEWEST_PAIRED &&
          head->keys >= FEWEST_PAIRED && head->depth % 8 == 0 && head->width % 8 == 0 &&
-         head->key.column_stride == 1 && head->value.column_stride == 1 && head->scale > 0x1p-20F &&
-         head->scale < 0x1p20F;
+         head->scale > 0x1p-20F && head->scale < 0x1p20F;
+}
+
+static bool suits_rows(const Plan *plan, const Head *head) {
+  return plan->rows && head->queries <= UNPACKED_MOST_ROWS;
+}
+
+static void choose_kernels(const Step *step, const Machine *machine, Plan *plan) {
+  const Head *head = &plan->head;
+  bool dense = head->key.column_stride == 1 && head->value.column_stride == 1;
+  plan->panels = ISA_SELECT(panel_attention_kernels, machine->isa);
+  plan->rows = dense ? ISA_SELECT(row_attention_kernels, machine->isa) : NULL;
+  if (dense && takes_paired_tile(step, head) && paired_suits(machine))
+    plan->paired = AVX2_ONLY(paired_attention_kernels);
+  if (plan->paired)
+    plan->paired->packed_sizes(head, &plan->key_floats, &plan->value_floats);
+  if (head->queries >= FEWEST_FOR_COPIES &&
+      (!dense || head->key.row_stride != head->depth || head->value.row_stride != head->width)) {
+    plan->copier = ISA_SELECT(copy_kernels, machine->isa);
+    plan->key_floats = max_int(plan->key_floats, head->keys * head->depth);
+    plan->value_floats = max_int(plan->value_floats, head->keys * head->width);
+  }
+  plan->key_floats = round_up(plan->key_floats, PANEL_WIDTH);
+  plan->value_floats = round_up(plan->value_floats, PANEL_WIDTH);
 }
 
 static void bind(Step *step, const Machine *machine, Arena *arena) {
   (void)arena;
   Plan *plan = step->state;
   plan->head = head_of(step);
-  plan->plain_kernels = ISA_SELECT(attention_kernels, machine->isa);
-  bool paired = takes_paired_tile(step, &plan->head) && paired_suits(machine);
-  plan->kernels = paired ? AVX2_ONLY(paired_attention_kernels) : plan->plain_kernels;
   const Head *head = &plan->head;
+  choose_kernels(step, machine, plan);
   const View *views[VIEW_COUNT];
   for (int i = 0; i < VIEW_COUNT; i++)
     views[i] = i == RESULT ? step->results[0] : step->operands[i];
@@ -89,23 +112,13 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
   int64_t heads = plan->heads.rows * plan->heads.length;
   plan->blocks = divide_up(head->queries, ATTENTION_QUERY_BLOCK);
   plan->block_count = heads * plan->blocks;
-  plan->packs = head->queries > UNPACKED_MOST_ROWS || head->key.column_stride != 1 ||
-                head->value.column_stride != 1;
-  if (plan->packs) {
-    int64_t keys[2];
-    int64_t values[2];
-    plan->kernels->packed_sizes(head, &keys[0], &values[0]);
-    plan->plain_kernels->packed_sizes(head, &keys[1], &values[1]);
-    plan->key_floats = round_up(max_int(keys[0], keys[1]), PANEL_WIDTH);
-    plan->value_floats = round_up(max_int(values[0], values[1]), PANEL_WIDTH);
-  }
   int64_t floats = plan->key_floats + plan->value_floats +
                    ATTENTION_QUERY_BLOCK * (ATTENTION_SCORE_STRIDE + head->depth + head->width);
   step->private_size = sizeof(Workspace) + (size_t)floats * sizeof(float);
   double query_flops =
       (double)head->keys * (double)(2 * (head->depth + head->width) + SOFTMAX_FLOPS);
   step->flops = (double)(heads * head->queries) * query_flops;
-  step->variant = paired ? "paired" : plan->packs ? NULL : "few queries";
+  step->variant = plan->paired ? "paired" : suits_rows(plan, head) ? "few queries" : NULL;
   // Reading the keys and values takes as long as a few more queries.
   plan->block_nanoseconds = (double)(head->queries + UNPACKED_MOST_ROWS) * query_flops /
                             (double)plan->blocks / FLOPS_PER_NANOSECOND;
@@ -172,20 +185,37 @@ static void narrow_to_block(Head *head, int64_t first) {
   head->visible_keys = count_visible_keys(head);
 }
 
-// Heads that share keys and values share their packing, unless the kernels depend on the queries.
+static void copy_rows(const Plan *plan, const StridedMatrix *matrix, int64_t rows, int64_t columns,
+                      float *target) {
+  int64_t size = sizeof(float);
+  CopyBlock block = {{rows, matrix->row_stride * size, columns * size},
+                     {columns, matrix->column_stride * size, size},
+                     size};
+  plan->copier->copy(&block, (const char *)matrix->data, (char *)target);
+}
+
+// Heads that share keys and values share their packing, unless it depends on the queries.
 static void pack_head(const Plan *plan, const Head *head, Workspace *space) {
   // The paired tile's error grows with all the values, even those that a mask hides.
-  const AttentionKernels *kernels =
-      head->mask.data || head->keys < FEWEST_PAIRED ? plan->plain_kernels : plan->kernels;
-  const float *query = kernels == plan->plain_kernels ? NULL : head->query.data;
+  bool pairs = plan->paired && !head->mask.data && head->keys >= FEWEST_PAIRED;
+  const float *query = pairs ? head->query.data : NULL;
   if (space->key == head->key.data && space->value == head->value.data && space->query == query &&
       space->keys == head->keys)
     return;
-  *space = (Workspace){query, head->key.data, head->value.data, kernels, head->keys};
-  if (!kernels->pack(head)) {
-    space->kernels = plan->plain_kernels;
-    space->kernels->pack(head);
+  *space = (Workspace){query, head->key.data, head->value.data, head->keys,
+                       pairs && plan->paired->pack(head)};
+  if (!space->paired && plan->copier) {
+    copy_rows(plan, &head->key, head->keys, head->depth, head->packed_keys);
+    copy_rows(plan, &head->value, head->keys, head->width, head->packed_values);
   }
+}
+
+static void attend_block(const Plan *plan, Head *head, bool paired) {
+  if (!paired && plan->copier) {
+    head->key = (StridedMatrix){head->packed_keys, head->depth, 1};
+    head->value = (StridedMatrix){head->packed_values, head->width, 1};
+  }
+  (suits_rows(plan, head) ? plan->rows : paired ? plan->paired : plan->panels)->attend(head);
 }
 
 static void attend_blocks(void *context, int64_t begin, int64_t end, int thread) {
@@ -195,14 +225,12 @@ static void attend_blocks(void *context, int64_t begin, int64_t end, int thread)
   for (int64_t block = begin; block < end; block++) {
     Head head = locate_head(job->step, block / plan->blocks);
     drop_padding(&head);
-    head.scratch = space->floats + plan->key_floats + plan->value_floats;
-    if (plan->packs) {
-      head.packed_keys = space->floats;
-      head.packed_values = space->floats + plan->key_floats;
-      pack_head(plan, &head, space);
-    }
+    head.packed_keys = space->floats;
+    head.packed_values = head.packed_keys + plan->key_floats;
+    head.scratch = head.packed_values + plan->value_floats;
+    pack_head(plan, &head, space);
     narrow_to_block(&head, block % plan->blocks * ATTENTION_QUERY_BLOCK);
-    (plan->packs ? space->kernels : plan->plain_kernels)->attend(&head);
+    attend_block(plan, &head, space->paired);
   }
 }
 

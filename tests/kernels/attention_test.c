@@ -38,22 +38,22 @@ static void check_attention(Trial *trial, int64_t queries, int64_t keys, int64_t
 }
 
 KERNEL_TEST(attention, small, 120) {
-  int64_t queries = pick(trial, 1, 14);
+  int64_t queries = pick(trial, 1, trial->round % 2 ? 14 : 53);
   int64_t keys = pick(trial, 1, 40);
   int64_t depth = pick(trial, 1, 35);
   check_attention(trial, queries, keys, depth, pick(trial, 1, 35));
 }
 
-KERNEL_TEST(attention, several_blocks, 8) {
-  int64_t queries = pick(trial, 49, 101);
-  check_attention(trial, queries, PICK_FROM(trial, 257, 530), 8, 19);
+KERNEL_TEST(attention, several_blocks, 12) {
+  int64_t queries = pick(trial, 49, 121);
+  check_attention(trial, queries, PICK_FROM(trial, 129, 257, 530), 8, 19);
 }
 
 // The paired tile, on the processors that have it. Queries, keys and channels differ in size, and
 // later rounds have something that the tile must leave to the plain kernel.
 KERNEL_TEST(attention, fast_products, 10) {
-  int64_t keys = trial->round % 2 ? pick(trial, 96, 130) : pick(trial, 257, 300);
-  int64_t queries = pick(trial, 96, 113);
+  int64_t keys = trial->round % 2 ? pick(trial, 160, 190) : pick(trial, 257, 300);
+  int64_t queries = pick(trial, 160, 197);
   Value *operands[] = {trial_input(trial, TYPE_OF(DTYPE_F32, 2, queries, 24), -3, 3),
                        trial_input(trial, TYPE_OF(DTYPE_F32, 2, keys, 24), -1, 3),
                        trial_input(trial, TYPE_OF(DTYPE_F32, 2, keys, 16), 0.5, 1)};
@@ -74,13 +74,13 @@ KERNEL_TEST(attention, fast_products, 10) {
 
 // Each sequence has its own length, and the padding holds numbers that must not leak.
 KERNEL_TEST(attention, padding, 6) {
-  enum { BATCH = 3, LENGTH = 131, DEPTH = 8 };
+  enum { BATCH = 3, LENGTH = 191, DEPTH = 8 };
   Value *operands[4];
   for (int i = 0; i < 3; i++)
     operands[i] = trial_input(trial, TYPE_OF(DTYPE_F32, BATCH, LENGTH, DEPTH), -1, 1);
   operands[ATTENTION_MASK] = trial_input(trial, TYPE_OF(DTYPE_F32, BATCH, 1, LENGTH), 0, 0);
   for (int sequence = 0; sequence < BATCH; sequence++) {
-    int64_t begin = PICK_FROM(trial, 1, 40, 97, 110, LENGTH);
+    int64_t begin = PICK_FROM(trial, 1, 40, 161, 170, LENGTH);
     int64_t end = trial->round % 3 ? LENGTH : min_int(begin + 3, LENGTH);
     for (int64_t key = sequence * LENGTH + begin; key < sequence * LENGTH + end; key++) {
       tensor_set(trial_tensor(trial, operands[ATTENTION_MASK]), key, -FLT_MAX);
@@ -96,8 +96,8 @@ KERNEL_TEST(attention, padding, 6) {
 KERNEL_TEST(attention, unlike_channels, 1) {
   Value *operands[3];
   for (int i = 0; i < 3; i++)
-    operands[i] = trial_input(trial, TYPE_OF(DTYPE_F32, 101, 16), -1, 1);
-  for (int row = 0; row < 101; row++) {
+    operands[i] = trial_input(trial, TYPE_OF(DTYPE_F32, 161, 16), -1, 1);
+  for (int row = 0; row < 161; row++) {
     ((float *)trial_tensor(trial, operands[ATTENTION_QUERY])->data)[row * 16] *= 1e6F;
     ((float *)trial_tensor(trial, operands[ATTENTION_KEY])->data)[row * 16] *= 1e-6F;
   }

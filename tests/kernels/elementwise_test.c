@@ -26,17 +26,13 @@ static Value *sweep(Trial *trial, int64_t count) {
 
 // Where the result falls steeply, rounding the argument of exp costs more than its own error.
 static double relative_error_of(Op op) {
-  if (op == OP_SIGMOID || op == OP_SILU || op == OP_MISH)
-    return 16 * ULP;
-  return op == OP_GELU_TANH ? 256 * ULP : 4 * ULP;
+  return op == OP_GELU ? 64 * ULP : op == OP_GELU_TANH ? 256 * ULP : 4 * ULP;
 }
 
 static double absolute_error_of(Op op) {
   if (op == OP_AFFINE || op == OP_HARD_SIGMOID) // a sum may cancel
     return ULP;
-  if (op == OP_GELU) // the far tail is not fitted in relative terms
-    return ULP / 2;
-  if (op == OP_GELU_TANH) // the interpreter's 1 + tanh cancels
+  if (op == OP_GELU || op == OP_GELU_TANH) // the interpreter's 1 + erf and 1 + tanh cancel
     return 1e-14;
   return op == OP_SIGMOID || op == OP_SILU || op == OP_MISH ? 100 * FLT_MIN : 2 * FLT_TRUE_MIN;
 }
@@ -46,6 +42,11 @@ KERNEL_TEST(elementwise, functions, FUNCTION_COUNT) {
   Value *y = BUILD(trial->builder, op, (&(UnaryAttributes){0.25, 0.75}), sweep(trial, 6001));
   CHECK(trial, y, .kind = "elementwise", .relative = relative_error_of(op),
         .absolute = absolute_error_of(op));
+}
+
+KERNEL_TEST(elementwise, gelu_above_its_tail, 1) {
+  Value *x = trial_input(trial, TYPE_OF(DTYPE_F32, 20000), -1, 6);
+  CHECK(trial, build_unary(trial->builder, OP_GELU, x), .kind = "elementwise", .relative = 4 * ULP);
 }
 
 // The floats nearest to the zeros, where taking off multiples of pi cancels most.

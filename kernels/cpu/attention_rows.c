@@ -1,26 +1,13 @@
+// Attention for too few queries to fill a vector: each has a row of scores.
 #include "kernels/cpu/attention.h"
 
 #include "kernels/cpu/line_vector.h"
 #include "kernels/cpu/unpacked.h"
 
-static void packed_sizes(const Head *head, int64_t *key_floats, int64_t *value_floats) {
-  *key_floats = round_up(head->keys, PANEL_WIDTH) * head->depth;
-  *value_floats = head->keys * round_up(head->width, PANEL_WIDTH);
-}
-
-static bool pack(const Head *head) {
-  const MatrixKernels *matrix = &ISA_NAME(matrix_kernels);
-  matrix->pack(head->key.data, head->key.column_stride, head->key.row_stride, head->depth,
-               head->keys, head->packed_keys);
-  matrix->pack(head->value.data, head->value.row_stride, head->value.column_stride, head->keys,
-               head->width, head->packed_values);
-  return true;
-}
-
 // The state of a block of queries, after the keys so far. Weights are relative to the peak.
 typedef struct Progress {
   float *scores, *queries, *sums;
-  float peaks[ATTENTION_QUERY_BLOCK], totals[ATTENTION_QUERY_BLOCK];
+  float peaks[UNPACKED_MOST_ROWS], totals[UNPACKED_MOST_ROWS];
   int64_t first_key, keys; // the current block
 } Progress;
 
@@ -35,14 +22,7 @@ static void score(const Head *head, const Progress *progress) {
       .result = progress->scores,
       .result_stride = ATTENTION_SCORE_STRIDE,
   };
-  if (!head->packed_keys) {
-    ISA_NAME(unpacked_kernels).multiply(&product, 1, head->key.row_stride);
-    return;
-  }
-  product.columns = round_up(progress->keys, LANES);
-  product.weights = head->packed_keys + progress->first_key * head->depth;
-  product.panel_stride = head->depth * PANEL_WIDTH;
-  ISA_NAME(matrix_kernels).multiply(&product);
+  ISA_NAME(unpacked_kernels).multiply(&product, 1, head->key.row_stride);
 }
 
 // Adds the mask, which may be NULL, and fills the last vector with -infinity. Returns the peak.
@@ -113,19 +93,13 @@ static void mix(const Head *head, const Progress *progress) {
       .epilogue = {.residual = progress->first_key ? progress->sums : NULL,
                    .residual_stride = head->width},
   };
-  if (!head->packed_values) {
-    ISA_NAME(unpacked_kernels).multiply(&product, head->value.row_stride, 1);
-    return;
-  }
-  product.weights = head->packed_values + progress->first_key * PANEL_WIDTH;
-  product.panel_stride = head->keys * PANEL_WIDTH;
-  ISA_NAME(matrix_kernels).multiply(&product);
+  ISA_NAME(unpacked_kernels).multiply(&product, head->value.row_stride, 1);
 }
 
 static void attend(const Head *head) {
   Progress progress = {head->scratch};
-  progress.queries = progress.scores + ATTENTION_QUERY_BLOCK * ATTENTION_SCORE_STRIDE;
-  progress.sums = progress.queries + ATTENTION_QUERY_BLOCK * head->depth;
+  progress.queries = progress.scores + UNPACKED_MOST_ROWS * ATTENTION_SCORE_STRIDE;
+  progress.sums = progress.queries + UNPACKED_MOST_ROWS * head->depth;
   for (int64_t row = 0; row < head->queries; row++)
     row_rescale(progress.queries + row * head->depth,
                 head->query.data + row * head->query.row_stride, head->depth, 0, head->scale, 0);
@@ -143,4 +117,4 @@ static void attend(const Head *head) {
   }
 }
 
-const AttentionKernels ISA_NAME(attention_kernels) = {packed_sizes, pack, attend};
+const AttentionKernels ISA_NAME(row_attention_kernels) = {attend};
