@@ -5,6 +5,7 @@ runtime_sources += files(
 kernel_sources += files(
   'cpu/matrix_dots.c',
   'cpu/groups.c',
+  'cpu/shallow.c',
   'cpu/matrix_sparse.c',
   'cpu/depthwise.c',
   'cpu/fourier.c',
@@ -48,7 +49,7 @@ kernel_libraries = []
 foreach isa, flags : instruction_sets
   kernel_libraries += static_library(
     'kernels_' + isa,
-    kernel_sources + (isa == 'avx2' ? files('cpu/paired.c', 'cpu/attention_paired.c') : []),
+    kernel_sources + (isa == 'avx2' ? files('cpu/paired.c', 'cpu/paired_rows.c', 'cpu/attention_paired.c') : []),
     include_directories: includes,
     c_args: lean_flags + flags + [
       '-DISA_SUFFIX=' + isa,

@@ -26,6 +26,7 @@ runtime_sources += files(
   'steps/linear.c',
   'steps/matmul.c',
   'steps/paired_blocks.c',
+  'steps/stem.c',
   'steps/windows.c',
   'steps/chain.c',
   'steps/chain_plan.c',

@@ -128,7 +128,9 @@ static void apply(const Curve *curve, const float *source, float *target, int64_
 
 static void apply_rows(const Curve *curve, float *data, int64_t rows, int64_t count,
                        int64_t stride) {
-  if (curve->kind != CURVE_IDENTITY)
+  if (count == stride)
+    apply(curve, data, data, rows * count);
+  else if (curve->kind != CURVE_IDENTITY)
     maps[curve->kind](curve, &(Rows){data, data, rows, count, stride});
 }
 

@@ -30,12 +30,6 @@ typedef struct {
 
 typedef Vector Sums[WIDEST_TILE];
 
-// Hides a pointer's origin. Otherwise the compiler keeps every multiple of a stride, on the stack.
-INLINE float *opaque(const float *pointer) {
-  __asm__ volatile("" : "+r"(pointer));
-  return (float *)pointer;
-}
-
 INLINE Vector load_lanes(const float *source, int lanes) {
   return MASKS_ARE_FREE ? vector_load_part(source, lanes) : vector_load_some(source, lanes);
 }

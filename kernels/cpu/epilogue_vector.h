@@ -12,6 +12,12 @@
 #include <math.h>
 #include <stdbool.h>
 
+// Hides a pointer's origin. Otherwise the compiler keeps every multiple of a stride, on the stack.
+INLINE float *opaque(const float *pointer) {
+  __asm__ volatile("" : "+r"(pointer));
+  return (float *)pointer;
+}
+
 typedef struct Clamp {
   Vector low, high;
 } Clamp;
@@ -25,6 +31,19 @@ INLINE Clamp epilogue_clamp(const Epilogue *epilogue) {
 
 INLINE Vector clamp_apply(Clamp clamp, Vector value) {
   return vector_at_most(vector_at_least(value, clamp.low), clamp.high);
+}
+
+// As clamp_apply. Zen 3 stalls for some 25 cycles on a tile's stores, unless each sum has passed
+// through both bounds, one sum after the other; so tiles clamp even where the bounds are infinite.
+INLINE Vector clamp_in_turn(Clamp clamp, Vector value) {
+#if defined(BUILD_AVX2)
+  __asm__ volatile("vmaxps %0, %1, %0\nvminps %0, %2, %0"
+                   : "+x"(value)
+                   : "x"(clamp.low), "x"(clamp.high));
+  return value;
+#else
+  return clamp_apply(clamp, value);
+#endif
 }
 
 // The bias of `count` columns, or zeros.

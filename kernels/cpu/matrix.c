@@ -5,10 +5,12 @@
 #include "kernels/cpu/matrix_strip.h"
 #include "kernels/cpu/narrow.h"
 #include "kernels/cpu/quad.h"
+#include "kernels/cpu/shallow.h"
 #include "support/numbers.h"
 
 // A curve is applied to this many columns at a time, while they are in the cache.
 #define FINISH_COLUMNS 64
+#define SHALLOW_ROWS 48
 
 typedef struct {
   int64_t segments, strip_segments, strip_depth;
@@ -175,9 +177,26 @@ static void multiply_few_narrow(const MatrixProduct *product) {
   }
 }
 
+// The shallow product saves the time of a few steps in each tile, and more on a last narrow one;
+// but it rounds the rows up to whole tiles. It has no use for NEON's multiplication by lanes.
+static bool suits_shallow(const MatrixProduct *product) {
+  int64_t rows = product->rows;
+  int64_t depth = product->depth;
+  if (LANES == 4 || product->narrow || product->segment_table || rows < SHALLOW_ROWS ||
+      depth > min_int(STRIP_DEPTH, SHALLOW_DEPTH) ||
+      (product->is_narrow && product->columns <= DOT_COLUMNS) ||
+      ISA_NAME(sparse_columns)(product, product->columns) > 0)
+    return false;
+  bool has_narrow_tile = product->columns % PANEL_WIDTH != 0 && product->columns < 8 * PANEL_WIDTH;
+  return has_narrow_tile ||
+         (depth <= SHALLOW_DEPTH / 2 && (round_up(rows, TILE_ROWS) - rows) * depth <= 4 * rows);
+}
+
 static void multiply(const MatrixProduct *product) {
   if (product->narrow && product->narrow->few_rows && !product->segment_table)
     multiply_few_narrow(product);
+  else if (suits_shallow(product))
+    ISA_NAME(shallow_kernels).multiply(product, NULL);
   else
     multiply_with(&ISA_NAME(float_strips), product);
 }

@@ -13,8 +13,6 @@
 #define TURN PAIRED_TURN
 #define VECTORS (PANEL_WIDTH / LANES)
 #define CACHE_LINE 64
-// This lets the error grow by a factor of 16 at most.
-#define LEAST_WEIGHTED_SHARE 0x1p-8F
 // Floats between the inputs of two products, which keep them in different sets of the cache.
 #define STAGGER 144
 
@@ -62,13 +60,6 @@ static size_t scratch_size(int64_t rows, int64_t depth) {
 static float *tile_input(const Workspace *space, int product, int64_t group) {
   return space->inputs + (product * space->group_count + group) * ROWS * space->half +
          product * STAGGER;
-}
-
-static bool is_all_zero(const float *source, int64_t depth) {
-  IntVector any = {0};
-  for (int64_t k = 0; k < depth; k += LANES)
-    any |= vector_load(source + k) != 0;
-  return !vector_any(any);
 }
 
 // The mean square of each row, plain and weighted by the steps.

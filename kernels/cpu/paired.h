@@ -34,3 +34,7 @@ typedef struct PairedKernels {
 
 // Built for AVX2 alone.
 extern const PairedKernels paired_kernels;
+// The same without Strassen's level, for any sizes but a depth of 0. Rows may be split anywhere,
+// and columns at multiples of PANEL_WIDTH.
+extern const PairedKernels paired_row_kernels;
+#define PAIRED_ROW_TILE 5

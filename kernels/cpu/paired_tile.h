@@ -13,6 +13,8 @@
 // Scales and their products stay normal floats for mean squares between these.
 #define LEAST_SQUARE 0x1p-100F
 #define GREATEST_SQUARE 0x1p100F
+// This lets the error grow by a factor of 16 at most.
+#define LEAST_WEIGHTED_SHARE 0x1p-8F
 // Takes the scales of two rows from one turn to the next.
 #define TURN_FLIP ((Vector){1, -1, 1, 1, 1, -1, 1, 1})
 
@@ -24,6 +26,13 @@ INLINE Vector rough_root(Vector square) {
 
 INLINE IntVector is_in_range(Vector square) {
   return (square >= LEAST_SQUARE) & (square <= GREATEST_SQUARE);
+}
+
+static inline bool is_all_zero(const float *source, int64_t depth) {
+  IntVector any = {0};
+  for (int64_t k = 0; k < depth; k += LANES)
+    any |= vector_load_some(source + k, depth - k) != 0;
+  return !vector_any(any);
 }
 
 // One turn of two neighbouring rows.

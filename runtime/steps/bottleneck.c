@@ -6,6 +6,8 @@
 #include "runtime/steps/bottleneck.h"
 
 #include "runtime/steps/blocks.h"
+#include "runtime/steps/linear.h"
+#include "runtime/steps/paired_blocks.h"
 #include "runtime/steps/zeros.h"
 
 #include <string.h>
@@ -16,6 +18,8 @@
 #define OVERLAP_RATIO 3
 // Tasks that a thread can take over from another are this many times longer still.
 #define SPARE_TASK_RATIO 8
+// The channels that a chunk has, roughly.
+#define USUAL_CHUNK 192
 #define FLOPS_PER_NANOSECOND 60
 
 typedef struct {
@@ -27,6 +31,7 @@ typedef struct {
   int64_t ring_rows, ring_floats;
   int64_t band_rows; // 0 unless each task projects its own rows
   int64_t row_parts, chunk_parts;
+  size_t paired_bytes; // they come first in a thread's memory
   int64_t thread_floats;
   Blocks blocks; // of a projection that is a job of its own
 } Schedule;
@@ -135,11 +140,34 @@ static void pad_channels(Bottleneck *stages, int64_t lanes, Arena *arena) {
       padded_bias(arena, stages->depthwise.epilogue.bias, count, padded);
 }
 
-static void plan_skipping(Schedule *schedule) {
-  Pointwise *stages[] = {&schedule->stages.expand, &schedule->stages.project};
-  for (int i = 0; i < COUNT_OF(stages); i++)
-    stages[i]->least_zeros =
-        zeros_break_even(schedule->matrix, FEWEST_PIXELS, stages[i]->columns, stages[i]->depth, 1);
+static void plan_product(const Schedule *schedule, Pointwise *stage, int64_t pixels, bool may_pair,
+                         const Machine *machine) {
+  if (!stage->weights)
+    return;
+  int64_t rows = min_int(pixels, 2 * FEWEST_PIXELS);
+  stage->paired = may_pair ? paired_by_rows(rows, min_int(stage->columns, USUAL_CHUNK),
+                                            stage->depth, stage->packed->packing, machine)
+                           : NULL;
+  if (stage->paired)
+    stage->norms = paired_norms(
+        &(View){stage->packed->type, .data = stage->packed->data, stage->packed->packing}, 0);
+  stage->least_zeros = zeros_break_even(schedule->matrix, FEWEST_PIXELS, stage->columns,
+                                        stage->depth, paired_usual_time(stage->paired));
+}
+
+// Paired sums round differently, so a stage cannot choose between them and skipping zeros band by
+// band. The projection keeps to skipping wherever it may find zeros.
+static void plan_products(Schedule *schedule, const Machine *machine) {
+  Bottleneck *stages = &schedule->stages;
+  const Depthwise *depthwise = &stages->depthwise;
+  Curve curve = depthwise->epilogue.curve;
+  plan_product(schedule, &stages->expand, depthwise->y.input * depthwise->x.input, true, machine);
+  plan_product(schedule, &stages->project, depthwise->y.output * depthwise->x.output,
+               curve.kind != CURVE_CLIP || curve.alpha != 0, machine);
+  const PairedKernels *paired =
+      stages->expand.paired ? stages->expand.paired : stages->project.paired;
+  schedule->paired_bytes =
+      paired ? (size_t)round_up((int64_t)paired->scratch_size(0, 0), BLOCK_ALIGNMENT) : 0;
 }
 
 static void bind_bottleneck(Step *step, const Machine *machine, Arena *arena) {
@@ -149,13 +177,13 @@ static void bind_bottleneck(Step *step, const Machine *machine, Arena *arena) {
   schedule->depthwise = ISA_SELECT(depthwise_kernels, machine->isa);
   step->flops = count_flops(&schedule->stages);
   pad_channels(&schedule->stages, schedule->depthwise->lanes, arena);
-  plan_skipping(schedule);
+  plan_products(schedule, machine);
   plan_tasks(schedule, machine, step->flops);
   plan_chunks(schedule, machine);
   schedule->thread_floats = schedule->ring_floats;
   if (schedule->stages.project.weights)
     plan_projection(step, machine);
-  step->private_size = (size_t)schedule->thread_floats * sizeof(float);
+  step->private_size = schedule->paired_bytes + (size_t)schedule->thread_floats * sizeof(float);
   step->variant = schedule->chunk_parts > 1 ? "by channels" : "by rows";
 }
 
@@ -170,7 +198,9 @@ typedef struct {
   Pixels input, result;
   Pixels collected; // the depthwise results, unless tasks project their own
   Epilogue projection;
+  double input_zeros;
   const StepContext *context;
+  char *memory; // of the thread that has this copy
 } Job;
 
 static Span share_of(int64_t total, int64_t part, int64_t parts) {
@@ -184,7 +214,7 @@ static Pixels pixels_from(Pixels pixels, int64_t first) {
 static void multiply(const Job *job, const Pointwise *stage, Epilogue epilogue, Pixels input,
                      int64_t count, Span columns, Pixels result, const float *next_weights) {
   View sample = {TYPE_OF(DTYPE_F32, count, stage->depth), {input.stride, 1}, input.data};
-  job->schedule->matrix->multiply(&(MatrixProduct){
+  MatrixProduct product = {
       .rows = count,
       .columns = columns.end - columns.begin,
       .depth = stage->depth,
@@ -196,8 +226,17 @@ static void multiply(const Job *job, const Pointwise *stage, Epilogue epilogue, 
       .result_stride = result.stride,
       .epilogue = epilogue,
       .next_weights = next_weights,
-      .zero_share = zeros_sample(&sample, stage->least_zeros),
-  });
+  };
+  if (stage == &job->schedule->stages.expand)
+    product.zero_share = job->input_zeros;
+  else if (!stage->paired)
+    product.zero_share = zeros_sample(&sample, stage->least_zeros);
+  if (stage->paired && product.zero_share == 0)
+    stage->paired->multiply(&product,
+                            (WeightNorms){stage->norms.columns + columns.begin, stage->norms.steps},
+                            job->memory);
+  else
+    job->schedule->matrix->multiply(&product);
 }
 
 // The end of the input rows that the results before `row` read.
@@ -274,12 +313,19 @@ static void run_bands(const Job *job, Pixels image, int64_t first_pixel, Span ro
   }
 }
 
+static Job job_of_thread(const Job *shared, int thread) {
+  Job job = *shared;
+  job.memory = step_private(job.context, thread);
+  return job;
+}
+
 static void run_task(void *context, int64_t index, int thread) {
-  const Job *job = context;
+  const Job own = job_of_thread(context, thread);
+  const Job *job = &own;
   const Schedule *schedule = job->schedule;
   const DepthwiseAxis *y = &schedule->stages.depthwise.y;
   const DepthwiseAxis *x = &schedule->stages.depthwise.x;
-  float *scratch = step_private(job->context, thread);
+  float *scratch = (float *)(job->memory + schedule->paired_bytes);
   Span all = share_of(schedule->stages.images * y->output, index / schedule->chunk_parts,
                       schedule->row_parts);
   Span chunks = share_of(schedule->chunks, index % schedule->chunk_parts, schedule->chunk_parts);
@@ -297,8 +343,8 @@ static void run_task(void *context, int64_t index, int thread) {
 }
 
 static void project_block(void *context, int64_t index, int thread) {
-  (void)thread;
-  const Job *job = context;
+  const Job own = job_of_thread(context, thread);
+  const Job *job = &own;
   const Pointwise *project = &job->schedule->stages.project;
   Block block = blocks_at(&job->schedule->blocks, index);
   Pixels result = pixels_from(job->result, block.row);
@@ -322,6 +368,8 @@ static Status run_bottleneck(const Step *step, const StepContext *context) {
              .collected = pixels_of(step->results[0]),
              .projection = stages->project.epilogue,
              .context = context};
+  if (stages->expand.weights)
+    job.input_zeros = zeros_sample(step->operands[0], stages->expand.least_zeros);
   if (stages->residual >= 0) {
     job.projection.residual = step->operands[stages->residual]->data;
     job.projection.residual_stride = view_row_stride(step->operands[stages->residual]);

@@ -2,6 +2,7 @@
 // The image goes through all of them a few rows at a time, so what lies between stays in the cache.
 #pragma once
 
+#include "kernels/cpu/paired.h"
 #include "runtime/step.h"
 #include "runtime/steps/depthwise.h"
 
@@ -9,7 +10,10 @@ typedef struct Pointwise {
   const float *weights; // NULL if there is no such stage
   int64_t depth, columns;
   Epilogue epilogue;
-  double least_zeros; // see runtime/steps/zeros.h
+  const Tensor *packed;
+  double least_zeros;          // see runtime/steps/zeros.h
+  const PairedKernels *paired; // if set, used unless zeros are skipped
+  WeightNorms norms;
 } Pointwise;
 
 typedef struct Bottleneck {

@@ -34,6 +34,7 @@ static bool read_pointwise(const FusionTypes *types, const Node *node, const Val
   for (int i = 0; i < 2; i++)
     if (axes[i].kernel != 1 || axes[i].stride != 1 || axes[i].pad_start || axes[i].pad_end)
       return false;
+  found.packed = weights;
   found.columns = weights->type.dims[0];
   found.depth = weights->type.dims[1];
   *pointwise = found;

@@ -52,8 +52,8 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
     step->variant = conv->is_pointwise ? "pointwise, paired" : "direct, paired";
   step->variant = weights_variant(step->operands[LINEAR_WEIGHTS], step->variant);
   step->flops = 2.0 * (double)type_count(&step->results[0]->type) * (double)problem.depth;
-  conv->least_zeros =
-      zeros_worth_skipping(step, conv->weights.kernels, shape.columns, depth, conv->paired);
+  conv->least_zeros = zeros_worth_skipping(step, conv->weights.kernels, shape.columns, depth,
+                                           paired_usual_time(conv->paired));
 }
 
 static void run_block(void *context, int64_t index, int thread) {

@@ -146,8 +146,8 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
   step->private_size =
       matmul->packed_bytes + (size_t)round_up(copied_rows * depth_bytes, BLOCK_ALIGNMENT);
   step->flops = 2.0 * (double)type_count(&step->results[0]->type) * (double)problem.depth;
-  matmul->least_zeros =
-      zeros_worth_skipping(step, matmul->kernels, problem.columns, problem.depth, matmul->paired);
+  matmul->least_zeros = zeros_worth_skipping(step, matmul->kernels, problem.columns, problem.depth,
+                                             paired_usual_time(matmul->paired));
 }
 
 static int64_t matrix_offset(const Matrices *matrices, const Type *batch, int64_t index) {

@@ -2,10 +2,13 @@
 
 #include "support/numbers.h"
 
+#include <math.h>
+
 #define MOST_ROWS 256
 #define MULTIPLY_ADDS_PER_NANOSECOND 50.0
 // The share of the plain product's time below which the paired one is chosen.
 #define WORTHWHILE 0.94
+#define ROWS_WORTHWHILE 0.975
 // Rows that are left over read all the weights again, which takes as long as this many rows.
 #define CHEAPEST_SPARE_ROWS 3
 // Threads that share rows must pass them between their caches.
@@ -28,29 +31,40 @@ static double relative_time(int64_t rows, int64_t columns, int64_t depth) {
   return 0.735 + 5.5 / (double)rows + 12 / (double)columns + 19 / (double)depth;
 }
 
-static bool is_worthwhile(const BlockProblem *problem, int64_t block_rows, int64_t depth) {
+// The same without Strassen's level. The plain product loses as much as this one to a small depth.
+static double row_paired_time(int64_t rows, int64_t columns, int64_t depth) {
+  int64_t whole =
+      columns % PANEL_WIDTH > PANEL_WIDTH / 2 ? round_up(columns, PANEL_WIDTH) : columns;
+  double tiles = 0.8 * (double)(round_up(depth, PAIRED_ROWS) * whole) / (double)(depth * columns);
+  return tiles + 3.5 / (double)rows + 10.5 / (double)columns + 4 / (double)depth;
+}
+
+static double strassen_time(const BlockProblem *problem, int64_t block_rows, int64_t depth) {
+  if (block_rows == 0 || depth % PAIRED_DEPTH != 0)
+    return INFINITY;
   int64_t spare = problem->rows % PAIRED_ROWS;
   double time = (double)(problem->rows - spare) *
                 relative_time(block_rows, problem->columns, min_int(depth, PAIRED_STRIP_DEPTH));
   if (spare)
     time += (double)max_int(spare, CHEAPEST_SPARE_ROWS);
-  return time <= WORTHWHILE * (double)problem->rows;
+  return time / (double)problem->rows;
 }
 
 // The cut whose busiest thread finishes first.
-static void cut_blocks(Blocks *blocks, int64_t most_rows, int64_t threads, int64_t depth) {
-  int64_t groups = divide_up(blocks->rows, PAIRED_ROWS);
-  int64_t units = divide_up(blocks->columns, PAIRED_COLUMNS);
-  int64_t fewest = divide_up(groups, most_rows / PAIRED_ROWS);
+static void cut_blocks(Blocks *blocks, int64_t most_rows, int64_t threads, int64_t depth,
+                       double (*block_time)(int64_t, int64_t, int64_t)) {
+  int64_t groups = divide_up(blocks->rows, blocks->row_unit);
+  int64_t units = divide_up(blocks->columns, blocks->column_unit);
+  int64_t fewest = divide_up(groups, max_int(most_rows / blocks->row_unit, 1));
   double best = 0;
   for (int64_t across = 1; across <= min_int(threads, units); across++) {
     int64_t side_by_side = max_int(threads / (across * blocks->batches), 1);
     int64_t down = min_int(round_up(fewest, side_by_side), groups);
-    int64_t rows = divide_up(groups, down) * PAIRED_ROWS;
-    int64_t columns = divide_up(units, across) * PAIRED_COLUMNS;
+    int64_t rows = divide_up(groups, down) * blocks->row_unit;
+    int64_t columns = divide_up(units, across) * blocks->column_unit;
     int64_t count = blocks->batches * across * down;
     double time =
-        (double)(divide_up(count, threads) * rows * columns) * relative_time(rows, columns, depth);
+        (double)(divide_up(count, threads) * rows * columns) * block_time(rows, columns, depth);
     time *= across > 1 ? EXCHANGE_COST : 1;
     if (across == 1 || time < best) {
       best = time;
@@ -70,13 +84,34 @@ WeightNorms paired_norms(const View *weights, int64_t column) {
   return (WeightNorms){norms + column, norms + columns};
 }
 
+static bool may_pair(const Packing *packing, const Machine *machine) {
+  return paired_suits(machine) && packing && packing->norms && packing->groups == 1 &&
+         !packing->storage;
+}
+
+const PairedKernels *paired_by_rows(int64_t rows, int64_t columns, int64_t depth,
+                                    const Packing *packing, const Machine *machine) {
+  bool pays = may_pair(packing, machine) && rows > 0 && depth > 0 &&
+              row_paired_time(rows, columns, depth) <= ROWS_WORTHWHILE;
+  return pays ? AVX2_ONLY(paired_row_kernels) : NULL;
+}
+
+double paired_usual_time(const PairedKernels *kernels) {
+  return !kernels ? 1 : kernels == AVX2_ONLY(paired_kernels) ? 0.82 : 0.9;
+}
+
 const PairedKernels *paired_plan(const BlockProblem *problem, int64_t depth, const Packing *packing,
                                  const Machine *machine, Blocks *blocks) {
-  const PairedKernels *kernels = paired_suits(machine) ? AVX2_ONLY(paired_kernels) : NULL;
+  if (!may_pair(packing, machine) || depth == 0)
+    return NULL;
   int64_t most_rows = problem->most_rows ? min_int(problem->most_rows, MOST_ROWS) : MOST_ROWS;
-  int64_t rows = min_int(problem->rows, most_rows) / PAIRED_ROWS * PAIRED_ROWS;
-  if (!kernels || !packing || !packing->norms || packing->groups != 1 || rows == 0 || depth == 0 ||
-      depth % PAIRED_DEPTH != 0 || !is_worthwhile(problem, rows, depth))
+  int64_t rows = min_int(problem->rows, most_rows);
+  double time = strassen_time(problem, rows / PAIRED_ROWS * PAIRED_ROWS, depth);
+  const PairedKernels *by_rows =
+      paired_by_rows(rows, problem->columns, problem->depth, packing, machine);
+  if (by_rows && time <= fmin(WORTHWHILE, row_paired_time(rows, problem->columns, problem->depth)))
+    by_rows = NULL;
+  if (!by_rows && time > WORTHWHILE)
     return NULL;
   double work =
       (double)(problem->batches * problem->rows * problem->columns) * (double)problem->depth;
@@ -85,12 +120,12 @@ const PairedKernels *paired_plan(const BlockProblem *problem, int64_t depth, con
   *blocks = (Blocks){
       .rows = problem->rows,
       .columns = problem->columns,
-      .row_unit = PAIRED_ROWS,
-      .column_unit = PAIRED_COLUMNS,
+      .row_unit = by_rows ? PAIRED_ROW_TILE : PAIRED_ROWS,
+      .column_unit = by_rows ? PANEL_WIDTH : PAIRED_COLUMNS,
       .batches = problem->batches,
       .column_parts = 1,
       .shared = threads > 1,
   };
-  cut_blocks(blocks, most_rows, threads, depth);
-  return kernels;
+  cut_blocks(blocks, most_rows, threads, depth, by_rows ? row_paired_time : relative_time);
+  return by_rows ? by_rows : AVX2_ONLY(paired_kernels);
 }

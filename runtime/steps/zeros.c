@@ -9,8 +9,6 @@
 #define RUN_LENGTH 16
 // Below this, sampling would cost more than skipping could save.
 #define FEWEST_FLOPS 1e5
-// The paired product's usual time, over that of the plain one.
-#define PAIRED_TIME 0.82
 
 double zeros_break_even(const MatrixKernels *kernels, int64_t rows, int64_t columns, int64_t depth,
                         double rival) {
@@ -20,13 +18,13 @@ double zeros_break_even(const MatrixKernels *kernels, int64_t rows, int64_t colu
 }
 
 double zeros_worth_skipping(const Step *step, const MatrixKernels *kernels, int64_t columns,
-                            int64_t depth, bool rivals_paired) {
+                            int64_t depth, double rival) {
   // The compiler packs only finite weights, so that no skipped product would have been NaN.
   if (!step->operands[LINEAR_WEIGHTS]->packing || step->flops < FEWEST_FLOPS)
     return INFINITY;
   const Type *result = &step->results[0]->type;
   int64_t rows = type_span(result, 0, result->rank - 1);
-  return zeros_break_even(kernels, rows, columns, depth, rivals_paired ? PAIRED_TIME : 1);
+  return zeros_break_even(kernels, rows, columns, depth, rival);
 }
 
 // A number below `limit`, from 32 of the bits.

@@ -12,7 +12,7 @@ double zeros_break_even(const MatrixKernels *kernels, int64_t rows, int64_t colu
 
 // The same for a matmul or conv step whose `flops` are set.
 double zeros_worth_skipping(const Step *step, const MatrixKernels *kernels, int64_t columns,
-                            int64_t depth, bool rivals_paired);
+                            int64_t depth, double rival);
 
 // The share of zeros in a sample of an f32 view if it reaches `least`, and otherwise 0.
 double zeros_sample(const View *view, double least);

@@ -90,6 +90,14 @@ KERNEL_TEST(bottleneck, wide_projection, 9) {
   check_block(trial, block);
 }
 
+// Deep enough for paired products, on the processors that have them.
+KERNEL_TEST(bottleneck, deep_stages, 6) {
+  Block block =
+      pick_stages(trial, TYPE_OF(DTYPE_F32, 1, 11, 13, trial->round % 3 == 2 ? 200 : 96), 203);
+  block.projected = block.projected ? 160 : 0;
+  check_block(trial, block);
+}
+
 KERNEL_TEST(bottleneck, small_images, 6) {
   Type input = TYPE_OF(DTYPE_F32, 1 + trial->round / 3, 7, 5, trial->round % 3 == 2 ? 500 : 23);
   check_block(trial, pick_stages(trial, input, 530));

@@ -12,6 +12,7 @@ kernel_test_sources = files(
   'lines_test.c',
   'main.c',
   'paired_test.c',
+  'shallow_test.c',
   'recurrent_test.c',
   'trial.c',
   'copy_test.c',
