@@ -89,6 +89,7 @@ foreach isa, flags : instruction_sets
     'cpu/integer_cell.c',
     'cpu/integer_finish.c',
     'cpu/integer_map.c',
+    'cpu/integer_requantize.c',
     include_directories: includes,
     c_args: lean_flags + flags + ['-DISA_SUFFIX=' + isa, '-DBUILD_' + isa.to_upper(), '-Wno-psabi'],
   )

@@ -44,3 +44,53 @@ INLINE IntVector multiply_fixed(IntVector sum, const FixedScale *scale) {
       doubled_high_half((IntVector)((BitsVector)sum << (BitsVector)scale->left), scale->multiplier);
   return (high >> scale->right) - ((high & scale->mask) > (scale->mask >> 1) - (high >> 31));
 }
+
+typedef uint64_t LongVector __attribute__((vector_size(LANES * 4)));
+
+// A scale whose shift is negative, for which the two roundings can be done as one.
+typedef struct {
+  IntVector multipliers[2]; // x86 multiplies the even lanes, and then the odd ones
+  LongVector halves[2];
+  IntVector shift;
+} ShrinkingScale;
+
+INLINE ShrinkingScale shrinking_scale(IntVector multiplier, IntVector shift) {
+  // The high half of a product is still to be shifted right by this.
+  IntVector rest = ~shift & (shift < 0);
+  LongVector halves = (LongVector)(((BitsVector){0} + 1) << (BitsVector)rest);
+  return (ShrinkingScale){
+      {multiplier, (IntVector)((LongVector)multiplier >> 32)},
+      {((halves & UINT32_MAX) << 31) + (1 << 30), (halves >> 32 << 31) + (1 << 30)},
+      rest};
+}
+
+// As `multiply_fixed`. Unless it `minds_negatives`, a result below zero may be one too high.
+INLINE IntVector multiply_shrinking(IntVector sum, const ShrinkingScale *scale,
+                                    bool minds_negatives) {
+#if defined(BUILD_NEON)
+  IntVector high = vqrdmulhq_s32(sum, scale->multipliers[0]);
+  return vrshlq_s32(minds_negatives ? vsraq_n_s32(high, high, 31) : high, ~scale->shift);
+#else
+  LongVector products[] = {(LongVector)sum, (LongVector)sum >> 32};
+  UNROLL
+  for (int i = 0; i < 2; i++) {
+    LongVector lanes = products[i];
+#if defined(BUILD_AVX512)
+    products[i] = (LongVector)_mm512_mul_epi32((__m512i)lanes, (__m512i)scale->multipliers[i]);
+#elif defined(BUILD_AVX2)
+    products[i] = (LongVector)_mm256_mul_epi32((__m256i)lanes, (__m256i)scale->multipliers[i]);
+#else
+    for (int lane = 0; lane < LANES; lane += 2)
+      products[i][lane / 2] = (uint64_t)((int64_t)sum[lane + i] * scale->multipliers[i][lane]);
+#endif
+    products[i] += minds_negatives ? scale->halves[i] - (lanes & BIT(31)) : scale->halves[i];
+  }
+#if defined(BUILD_AVX2)
+  return (IntVector)_mm256_srav_epi32(
+      _mm256_blend_epi32((__m256i)(products[0] >> 32), (__m256i)products[1], 0xaa),
+      (__m256i)scale->shift);
+#else
+  return (IntVector)(products[0] >> 32 | (products[1] & ~(uint64_t)UINT32_MAX)) >> scale->shift;
+#endif
+#endif
+}

@@ -93,9 +93,11 @@ typedef struct IntegerMatrixKernels {
   double (*speed)(const ByteWindows *input);
 } IntegerMatrixKernels;
 
-// Sums that wait for their epilogue. Each row may be read up to a multiple of PANEL_WIDTH.
+// Sums that wait for their epilogue, which may change them. Each row may be read up to a multiple
+// of PANEL_WIDTH, and so may this many rows after the last.
+#define SPARE_SUM_ROWS 3
 typedef struct IntegerSums {
-  const int32_t *data;
+  int32_t *data;
   int64_t stride;
   // NULL if the input's zero point was subtracted before the product. Otherwise the product took
   // its unsigned bytes less `input_offset`.

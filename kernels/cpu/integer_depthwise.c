@@ -127,6 +127,8 @@ static void arrange_line(const Lines *given, int64_t y) {
           taps[tap] =
               bytes_load(pixel + tap * lines.x.dilation * lines.pixel_stride, GROUP) ^ lines.flip;
         store_cell(cell++, taps);
+        __builtin_prefetch(pixel + 2 * lines.line_stride);
+        __builtin_prefetch(pixel + CACHE_LINE, 0, 2);
       }
     }
   }
@@ -188,6 +190,9 @@ static void convolve_panel(const Lines *lines, IntegerBlock block, Span rows, in
     int64_t top = y * lines->y.stride - lines->y.pad_start;
     for (arranged = max_int(arranged, top); arranged < min_int(top + reach, lines->y.input);)
       arrange_line(lines, arranged++);
+    RowsAhead results =
+        result_rows(block.epilogue, block.row + block.rows, block.column + block.columns - 1);
+    prefetch_rows(&results, lines->x.output, true);
     convolve_line(lines, top, weights, sums + block.rows * GROUP);
     block.rows += lines->x.output;
     if (block.rows == depthwise->band_rows * lines->x.output || y + 1 == rows.end) {
@@ -204,7 +209,7 @@ static int64_t ring_cells(const IntegerDepthwise *depthwise) {
 
 static size_t scratch_size(const IntegerDepthwise *depthwise, const ByteWindows *input) {
   return (size_t)ring_cells(depthwise) * sizeof(Cell) +
-         (size_t)(depthwise->band_rows * input->axes[2].output) * sizeof(Words);
+         (size_t)(depthwise->band_rows * input->axes[2].output + SPARE_SUM_ROWS) * sizeof(Words);
 }
 
 static void convolve(const IntegerDepthwise *depthwise, const IntegerBlock *block, void *scratch) {

@@ -83,15 +83,31 @@ static void sum_rows(const IntegerProduct *product, const IntegerTile *tile, int
                   (uint32_t)(product->depth * windows_zero_point(block->input, block->row + row)));
 }
 
+// Most strips of bytes end in a cache line that the strip before has touched.
+static void aim_at_epilogue(IntegerTile *tile, const IntegerBlock *strip, bool is_first) {
+  const IntegerEpilogue *epilogue = strip->epilogue;
+  int64_t last = strip->column + strip->columns - 1;
+  tile->results = result_rows(epilogue, strip->row, last);
+  tile->residual = (RowsAhead){0};
+  if (!is_first && !epilogue->gives_floats && tile->results.stride % CACHE_LINE == 0 &&
+      (int64_t)((uintptr_t)tile->results.data % CACHE_LINE) >= strip->columns)
+    tile->results.data = NULL;
+  else if (epilogue->residual && epilogue->residual != epilogue->result)
+    tile->residual = (RowsAhead){(const char *)epilogue->residual +
+                                     strip->row * epilogue->residual_stride + last,
+                                 epilogue->residual_stride};
+}
+
 // `sums` has the row sums of the block's first row.
 static void multiply_strip(const IntegerBlock *strip, IntegerTile *tile, IntegerSums sums,
-                           Excess excess) {
+                           Excess excess, bool is_first) {
   IntegerBlock part = *strip;
   const Element *input = tile->input;
   for (int64_t left = strip->rows; left > 0; left -= part.rows, part.row += part.rows) {
     part.rows = left > WAITING_ROWS && left < WAITING_ROWS + TILE_ROWS
                     ? WAITING_ROWS - TILE_ROWS
                     : min_int(left, WAITING_ROWS);
+    aim_at_epilogue(tile, &part, is_first);
     ISA_NAME(integer_tiles)(tile, part.rows, part.columns);
 #if HAS_EXCESS
     excess_add(excess, tile);
@@ -174,7 +190,7 @@ static bool try_multiply(const IntegerProduct *product, void *scratch) {
     tile.ahead = first + TILE_COLUMNS < block->columns ? packed + TILE_COLUMNS * units * DEPTH_UNIT
                                                        : product->next_weights;
     sums.column_sums = tile.is_swapped ? NULL : product->column_sums + first;
-    multiply_strip(&strip, &tile, sums, excess);
+    multiply_strip(&strip, &tile, sums, excess, first == 0);
   }
   return true;
 }

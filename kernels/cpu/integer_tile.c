@@ -2,6 +2,13 @@
 
 typedef IntVector Sums[TALLEST_TILE][TILE_VECTORS];
 
+INLINE void prefetch_epilogue(IntegerTile *tile, int64_t rows) {
+  if (tile->results.data)
+    prefetch_rows(&tile->results, rows, true);
+  if (tile->residual.data)
+    prefetch_rows(&tile->residual, rows, false);
+}
+
 INLINE void store_sums(int rows, int vectors, Sums sums, const IntegerTile *tile) {
   int32_t *target = tile->sums;
   UNROLL
@@ -162,6 +169,7 @@ INLINE void multiply_pairs(int size, bool is_swapped, int rows, int vectors, Int
   const uint8_t *end = input + tile->depth;
   int64_t stride = tile->input_stride;
   int64_t words = max_int(size, 2);
+  prefetch_epilogue(tile, rows);
   do {
     UNROLL
     for (int64_t i = 0; i < words; i += 2)
@@ -296,6 +304,7 @@ INLINE void multiply_columns(int vectors, IntegerTile *given, int64_t rows) {
   IntegerTile tile = *given;
   for (int64_t count; rows > 0; rows -= count) {
     count = rows <= TALLEST_TILE ? rows : rows < TALLEST_TILE + 3 ? 4 : TALLEST_TILE;
+    prefetch_epilogue(&tile, count);
     if (count == 6)
       multiply_tile(6, vectors, &tile);
     else if (count == 5)

@@ -54,6 +54,26 @@ typedef uint8_t Element;
 
 #define SUMS_STRIDE TILE_COLUMNS
 
+// Memory that the epilogue will want, and that another core may hold.
+typedef struct RowsAhead {
+  const char *data;
+  int64_t stride;
+} RowsAhead;
+
+INLINE RowsAhead result_rows(const IntegerEpilogue *epilogue, int64_t row, int64_t column) {
+  int64_t size = epilogue->gives_floats || epilogue->gives_sums ? sizeof(float) : 1;
+  return (RowsAhead){(char *)epilogue->result + (row * epilogue->result_stride + column) * size,
+                     epilogue->result_stride * size};
+}
+
+INLINE void prefetch_rows(RowsAhead *rows, int64_t count, bool writes) {
+  for (int64_t row = 0; row < count; row++, rows->data += rows->stride)
+    if (writes)
+      __builtin_prefetch(rows->data, 1);
+    else
+      __builtin_prefetch(rows->data);
+}
+
 typedef struct IntegerTile {
   const Element *input;
   int64_t input_stride;
@@ -65,6 +85,7 @@ typedef struct IntegerTile {
   // Each DEPTH_MULTIPLE of depth prefetches here, and moves on by `ahead_step`.
   const int8_t *ahead;
   int64_t ahead_step;
+  RowsAhead results, residual; // prefetched row by row, unless their data is NULL
   int summed_words; // with BYTE_PAIRS, the words whose products are added in 16 bits: 1, 2 or 4
   bool is_swapped;  // with BYTE_PAIRS, the input is signed and the weights are not
   const int32_t *row_starts; // if swapped, what each row's sums start from

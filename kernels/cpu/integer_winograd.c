@@ -43,7 +43,7 @@ static Layout lay_out(const IntegerWinograd *winograd) {
   layout.results = layout.sums + (size_t)(layout.points * layout.sum_stride) * sizeof(int32_t);
   layout.patch =
       layout.results + (size_t)(tiles * y->results * x->results) * PANEL_WIDTH * sizeof(int32_t);
-  layout.size = layout.patch + GATHER_SLACK +
+  layout.size = layout.patch + GATHER_SLACK + SPARE_SUM_ROWS * sizeof(Words) +
                 (size_t)(column * tiles_reach(x, layout.patch_tiles)) * sizeof(Element);
   return layout;
 }

@@ -2,6 +2,7 @@
 #include "runtime/steps/conv_weights.h"
 #include "runtime/steps/integer_tiling.h"
 
+#include <stdlib.h>
 typedef struct {
   IntegerLinear linear;
   const IntegerMatrixKernels *kernels;
@@ -49,6 +50,10 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
       .row_bytes = row_bytes,
   };
   Blocks blocks = blocks_plan(&problem, machine);
+  if (blocks.column_shares > 1 && problem.rows >= atoi(getenv("FR") ?: "24") * machine->threads) {
+    blocks.row_blocks = round_up(divide_up(problem.rows, blocks.most_rows), machine->threads);
+    blocks.column_shares = 1;
+  }
   // Each part of the columns lays its rows out again, so there are no more than the threads need.
   int64_t parts = divide_up(machine->threads, blocks.column_shares * blocks.row_blocks);
   state->blocks = blocks_cut(&problem, blocks.column_shares, blocks.row_blocks,
