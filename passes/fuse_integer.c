@@ -17,6 +17,8 @@
 #include <string.h>
 
 #define DEEPEST_TABLE 5
+// The sum of so many bytes is exact in f32.
+#define MOST_MEAN_PIXELS 65536
 
 // True if the value is a function of each element of `*source`, dequantised bytes.
 static bool depends_on_one_byte(Value *value, int depth, Value **source) {
@@ -127,6 +129,29 @@ static Value *build_average(Builder *builder, const Node *node, Destination dest
   return BUILD(builder, OP_INTEGER_AVERAGE_POOL, &average, bytes);
 }
 
+// A mean over all the pixels of an image is a pool.
+static Value *build_mean(Builder *builder, const Node *node, const Destination *destination) {
+  const ReduceAttributes *reduce = node->attributes;
+  const Type *type = &node->operands[0]->type;
+  static const int64_t pixel_axes[] = {1, 2, 3};
+  unsigned axes;
+  if (reduce->reduction != REDUCE_MEAN || type->rank < 3 || type->rank > 5 ||
+      !known_reduce_axes(node, &axes) || axes != BIT(type->rank - 1) - 2)
+    return NULL;
+  for (int axis = 1; axis < type->rank; axis++)
+    if (!dim_is_known(type->dims[axis]) || type->dims[axis] == 0)
+      return NULL;
+  IntegerPoolAttributes average = {{{type->dims + 1, type->rank - 2}},
+                                   .result = destination->result};
+  Value *bytes;
+  if (type_span(type, 1, type->rank - 1) > MOST_MEAN_PIXELS ||
+      !read_term(node->operands[0], destination->scale, &average.input, &bytes))
+    return NULL;
+  Value *mean = BUILD(builder, OP_INTEGER_AVERAGE_POOL, &average, bytes);
+  return reduce->keep_dims ? mean
+                           : build_squeeze(builder, mean, (Ints){pixel_axes, type->rank - 2});
+}
+
 static Value *build_integer(Builder *builder, Map *cache, const Destination *destination) {
   const Node *node = private_producer(destination->value);
   if (!node)
@@ -136,6 +161,8 @@ static Value *build_integer(Builder *builder, Map *cache, const Destination *des
     return build_arithmetic(builder, node, destination);
   if (node->op == OP_AVERAGE_POOL)
     return build_average(builder, node, *destination);
+  if (node->op == OP_REDUCE)
+    return build_mean(builder, node, destination);
   return has_byte_weights(node) ? build_product_of_bytes(builder, cache, node, *destination) : NULL;
 }
 

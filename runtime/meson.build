@@ -22,6 +22,7 @@ runtime_sources += files(
   'steps/integer_map.c',
   'steps/integer_product.c',
   'steps/integer_tiling.c',
+  'steps/lookup.c',
   'steps/quantize_dynamic.c',
   'steps/linear.c',
   'steps/matmul.c',

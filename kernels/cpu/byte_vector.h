@@ -9,6 +9,8 @@
 #define FOR_EACH_PART(part) UNROLL for (int part = 0; (part) < GROUP_VECTORS; (part)++)
 
 typedef uint8_t ByteVector __attribute__((vector_size(GROUP)));
+// Unsigned, so that they wrap around.
+typedef uint16_t Shorts __attribute__((vector_size(LANES * 4)));
 typedef int32_t UnalignedIntVector __attribute__((vector_size(LANES * 4), aligned(1), may_alias));
 
 typedef struct Words {

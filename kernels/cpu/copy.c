@@ -125,6 +125,31 @@ static void unzip_triples(CopyAxis planes, CopyAxis pixels, const char *source, 
   copy_each(planes, pixels, source, target, WORD, WORD);
 }
 
+// The same for bytes, as in a quantised image.
+static void zip_byte_triples(CopyAxis pixels, CopyAxis planes, const char *source, char *target) {
+#if defined(BUILD_NEON)
+  for (; pixels.count >= 16; pixels.count -= 16, source += 16, target += 48) {
+    uint8x16x3_t bytes;
+    for (int i = 0; i < 3; i++)
+      bytes.val[i] = vld1q_u8((const uint8_t *)source + i * planes.source_stride);
+    vst3q_u8((uint8_t *)target, bytes);
+  }
+#elif defined(BUILD_AVX2) || defined(BUILD_AVX512)
+  const __m128i order = _mm_setr_epi8(0, 1, 8, 2, 3, 10, 4, 5, 12, 6, 7, 14, -1, -1, -1, -1);
+  for (; pixels.count >= 10; pixels.count -= 8, source += 8, target += 24) {
+    __m128i pairs =
+        _mm_unpacklo_epi8(_mm_loadl_epi64((const __m128i *)source),
+                          _mm_loadl_epi64((const __m128i *)(source + planes.source_stride)));
+    __m128i thirds =
+        _mm_cvtepu8_epi16(_mm_loadl_epi64((const __m128i *)(source + 2 * planes.source_stride)));
+    _mm_storeu_si128((__m128i *)target, _mm_shuffle_epi8(_mm_unpacklo_epi64(pairs, thirds), order));
+    _mm_storeu_si128((__m128i *)(target + 12),
+                     _mm_shuffle_epi8(_mm_unpackhi_epi64(pairs, thirds), order));
+  }
+#endif
+  copy_each(pixels, planes, source, target, 1, 1);
+}
+
 // For words that are adjacent along the source's rows and the target's columns.
 static bool try_transpose(CopyAxis rows, CopyAxis columns, const char *source, char *target) {
   if (rows.count >= 4 && columns.count >= 4)
@@ -166,6 +191,10 @@ static void copy(const CopyBlock *block, const char *source, char *target) {
   if (columns.target_stride == size) {
     if (size == WORD && rows.source_stride == WORD && try_transpose(rows, columns, source, target))
       return;
+    if (size == 1 && rows.source_stride == 1 && columns.count == 3 && rows.target_stride == 3) {
+      zip_byte_triples(rows, columns, source, target);
+      return;
+    }
     if (columns.source_stride == 0 && bytes >= CHUNK && try_fill(rows, bytes, source, target, size))
       return;
     if (columns.source_stride == size) {

@@ -89,8 +89,10 @@ typedef struct IntegerMatrixKernels {
   // The first takes no weights with zero points, unless it is the second.
   const struct IntegerDepthwiseKernels *depthwise, *widening_depthwise;
   const struct IntegerWinogradKernels *winograd; // NULL where `multiply` is always faster
-  // How many times as fast as those kernels `multiply` is on this input. NULL means 1.
+  // For kernels whose speed depends on the input, otherwise NULL: how many times as fast they are
+  // as the `widening` ones.
   double (*speed)(const ByteWindows *input);
+  const struct IntegerMatrixKernels *widening;
 } IntegerMatrixKernels;
 
 // Sums that wait for their epilogue, which may change them. Each row may be read up to a multiple
@@ -129,19 +131,23 @@ typedef struct BytePoolRow {
   ByteResult result; // of an average
 } BytePoolRow;
 
+typedef struct ByteRows {
+  const uint8_t *source;
+  uint8_t *target;
+  int64_t count, length, source_stride, target_stride;
+} ByteRows;
+
 // A target may be its source, where their elements are equally large.
 typedef struct IntegerMapKernels {
   // Divides by `scale`. NaN becomes the byte 0.
   void (*quantize)(const float *source, float scale, ByteResult result, uint8_t *target,
                    int64_t count);
-  // Rows that are `stride` apart become dense ones.
-  void (*dequantize)(const uint8_t *source, int64_t stride, ByteTerm term, float *target,
-                     int64_t rows, int64_t count);
+  void (*dequantize)(const uint8_t *source, ByteTerm term, float *target, int64_t count);
   // The lowest and the highest of the values and zero. NaN spreads to both.
   void (*measure)(const float *source, int64_t count, float range[2]);
   void (*add)(ByteOperand a, ByteOperand b, ByteResult result, uint8_t *target, int64_t count);
   void (*multiply)(ByteOperand a, ByteOperand b, ByteResult result, uint8_t *target, int64_t count);
-  void (*look_up)(const uint8_t *source, const uint8_t *table, uint8_t *target, int64_t count);
+  void (*look_up)(const ByteRows *rows, const uint8_t *table);
   void (*maximum)(const BytePoolRow *row);
   void (*average)(const BytePoolRow *row);
 } IntegerMapKernels;

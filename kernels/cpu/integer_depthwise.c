@@ -93,6 +93,7 @@ typedef struct {
   Span inside;        // the cells of a shared run that touch no padding
   Cell *ring;         // and after its rows, one of padding
   int64_t row_size;
+  bool prefetches; // the panel is the first to touch its cache lines
 } Lines;
 
 INLINE void arrange_edge(const Lines *lines, const uint8_t *line, int64_t start, Cell *cell) {
@@ -127,8 +128,6 @@ static void arrange_line(const Lines *given, int64_t y) {
           taps[tap] =
               bytes_load(pixel + tap * lines.x.dilation * lines.pixel_stride, GROUP) ^ lines.flip;
         store_cell(cell++, taps);
-        __builtin_prefetch(pixel + 2 * lines.line_stride);
-        __builtin_prefetch(pixel + CACHE_LINE, 0, 2);
       }
     }
   }
@@ -180,6 +179,16 @@ static void convolve_line(const Lines *lines, int64_t top, const Cell *weights, 
     multiply_pass(CELL_MULTIPLE, lines, inputs + done, weights + done, true, sums);
 }
 
+// For the line of results that starts at `row`, and the input of the next.
+static void prefetch_line(const Lines *lines, const IntegerBlock *block, int64_t row, int64_t y) {
+  RowsAhead results = result_rows(block->epilogue, row, block->column + GROUP - 1);
+  prefetch_rows(&results, lines->x.output, true);
+  for (int64_t end = min_int(y + lines->y.stride, lines->y.input); y >= 0 && y < end; y++)
+    prefetch_rows(&(RowsAhead){(const char *)lines->data + y * lines->line_stride + GROUP - 1,
+                               lines->pixel_stride},
+                  lines->x.input, false);
+}
+
 static void convolve_panel(const Lines *lines, IntegerBlock block, Span rows, int32_t *sums) {
   const IntegerDepthwise *depthwise = lines->depthwise;
   const Cell *weights = (const Cell *)depthwise->weights + block.column / GROUP * depthwise->cells;
@@ -190,9 +199,8 @@ static void convolve_panel(const Lines *lines, IntegerBlock block, Span rows, in
     int64_t top = y * lines->y.stride - lines->y.pad_start;
     for (arranged = max_int(arranged, top); arranged < min_int(top + reach, lines->y.input);)
       arrange_line(lines, arranged++);
-    RowsAhead results =
-        result_rows(block.epilogue, block.row + block.rows, block.column + block.columns - 1);
-    prefetch_rows(&results, lines->x.output, true);
+    if (lines->prefetches)
+      prefetch_line(lines, &block, block.row + block.rows, top + reach);
     convolve_line(lines, top, weights, sums + block.rows * GROUP);
     block.rows += lines->x.output;
     if (block.rows == depthwise->band_rows * lines->x.output || y + 1 == rows.end) {
@@ -239,6 +247,7 @@ static void convolve(const IntegerDepthwise *depthwise, const IntegerBlock *bloc
   for (; panel.column < block->column + block->columns; panel.column += GROUP) {
     lines.channels = panel.columns = min_int(block->column + block->columns - panel.column, GROUP);
     lines.data = input->data + line / lines.y.output * input->image_stride + panel.column;
+    lines.prefetches = depthwise->is_shared && (panel.column - block->column) % CACHE_LINE == 0;
     convolve_panel(&lines, panel, rows, (int32_t *)(lines.ring + ring_cells(depthwise)));
   }
 }

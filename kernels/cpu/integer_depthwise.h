@@ -19,6 +19,7 @@ typedef struct IntegerDepthwise {
   int64_t result_step, cell_step; // in the row, to the next result and the kernel's next cell
   int64_t ring_rows;              // a power of two
   int64_t band_rows;              // of the result, finished at once
+  bool is_shared;                 // by threads, so that another core may hold the memory
 } IntegerDepthwise;
 
 typedef struct IntegerDepthwiseKernels {

@@ -40,14 +40,8 @@ INLINE void dequantize_group(const uint8_t *source, ByteTerm term, float *target
   }
 }
 
-static void dequantize(const uint8_t *source, int64_t stride, ByteTerm term, float *target,
-                       int64_t rows, int64_t count) {
-  if (stride == count) {
-    count *= rows;
-    rows = 1;
-  }
-  for (; rows > 0; rows--, source += stride, target += count)
-    FOR_EACH_GROUP(count, dequantize_group(source + i, term, target + i, left));
+static void dequantize(const uint8_t *source, ByteTerm term, float *target, int64_t count) {
+  FOR_EACH_GROUP(count, dequantize_group(source + i, term, target + i, left));
 }
 
 #define MEASURED_VECTORS 4
@@ -108,42 +102,73 @@ static void multiply(ByteOperand a, ByteOperand b, ByteResult result, uint8_t *t
   FOR_EACH_GROUP(count, bytes_store(target + i, combine_group(true, a, b, result, i, left), left));
 }
 
-static void look_up(const uint8_t *source, const uint8_t *table, uint8_t *target, int64_t count) {
-  int64_t i = 0;
+// The table as the CPU's shuffles want it, and how many bytes they take at once.
 #if defined(BUILD_AVX2) || defined(BUILD_AVX512)
-  // A shuffle reads 16 entries, and gives 0 for a negative index. Each half of the table is stored
-  // as differences, so that an index collects them up to its own row.
+#define LOOKED_UP 32
+typedef struct {
   __m256i rows[16];
+} Table;
+
+// A shuffle reads 16 entries, and gives 0 for a negative index. Each half of the table is stored
+// as differences, so that an index collects them up to its own row.
+INLINE void read_table(Table *table, const uint8_t *bytes) {
   for (int row = 0; row < 16; row++) {
-    ByteVector entries = bytes_load(table + (ptrdiff_t)row * GROUP, GROUP);
+    ByteVector entries = bytes_load(bytes + (ptrdiff_t)row * GROUP, GROUP);
     if (row % 8)
-      entries ^= bytes_load(table + (ptrdiff_t)(row - 1) * GROUP, GROUP);
-    rows[row] = _mm256_broadcastsi128_si256((__m128i)entries);
+      entries ^= bytes_load(bytes + (ptrdiff_t)(row - 1) * GROUP, GROUP);
+    table->rows[row] = _mm256_broadcastsi128_si256((__m128i)entries);
   }
-  for (; i + 32 <= count; i += 32) {
-    __m256i bytes = _mm256_loadu_si256((const __m256i *)(source + i));
-    __m256i index = bytes & _mm256_set1_epi8(INT8_MAX);
-    __m256i low = _mm256_setzero_si256();
-    __m256i high = low;
-    UNROLL
-    for (int row = 0; row < 8; row++, index = _mm256_sub_epi8(index, _mm256_set1_epi8(GROUP))) {
-      low ^= _mm256_shuffle_epi8(rows[row], index);
-      high ^= _mm256_shuffle_epi8(rows[row + 8], index);
-    }
-    _mm256_storeu_si256((__m256i *)(target + i), _mm256_blendv_epi8(low, high, bytes));
+}
+
+INLINE void look_up_some(const Table *table, const uint8_t *source, uint8_t *target) {
+  __m256i bytes = _mm256_loadu_si256((const __m256i *)source);
+  __m256i index = bytes & _mm256_set1_epi8(INT8_MAX);
+  __m256i low = _mm256_setzero_si256();
+  __m256i high = low;
+  UNROLL
+  for (int row = 0; row < 8; row++, index = _mm256_sub_epi8(index, _mm256_set1_epi8(GROUP))) {
+    low ^= _mm256_shuffle_epi8(table->rows[row], index);
+    high ^= _mm256_shuffle_epi8(table->rows[row + 8], index);
   }
+  _mm256_storeu_si256((__m256i *)target, _mm256_blendv_epi8(low, high, bytes));
+}
 #elif defined(BUILD_NEON)
-  uint8x16x4_t quarters[] = {vld1q_u8_x4(table), vld1q_u8_x4(table + 64), vld1q_u8_x4(table + 128),
-                             vld1q_u8_x4(table + 192)};
-  for (; i + GROUP <= count; i += GROUP) {
-    ByteVector index = vld1q_u8(source + i);
-    vst1q_u8(target + i, vqtbl4q_u8(quarters[0], index) | vqtbl4q_u8(quarters[1], index ^ 64) |
-                             vqtbl4q_u8(quarters[2], index ^ 128) |
-                             vqtbl4q_u8(quarters[3], index ^ 192));
-  }
+#define LOOKED_UP GROUP
+typedef struct {
+  uint8x16x4_t quarters[4];
+} Table;
+
+INLINE void read_table(Table *table, const uint8_t *bytes) {
+  UNROLL
+  for (int i = 0; i < 4; i++)
+    table->quarters[i] = vld1q_u8_x4(bytes + 64 * i);
+}
+
+INLINE void look_up_some(const Table *table, const uint8_t *source, uint8_t *target) {
+  ByteVector index = vld1q_u8(source);
+  vst1q_u8(target, vqtbl4q_u8(table->quarters[0], index) |
+                       vqtbl4q_u8(table->quarters[1], index ^ 64) |
+                       vqtbl4q_u8(table->quarters[2], index ^ 128) |
+                       vqtbl4q_u8(table->quarters[3], index ^ 192));
+}
 #endif
-  for (; i < count; i++)
-    target[i] = table[source[i]];
+
+static void look_up(const ByteRows *given, const uint8_t *entries) {
+  ByteRows rows = *given;
+#if defined(LOOKED_UP)
+  Table table;
+  read_table(&table, entries);
+#endif
+  for (; rows.count > 0;
+       rows.count--, rows.source += rows.source_stride, rows.target += rows.target_stride) {
+    int64_t i = 0;
+#if defined(LOOKED_UP)
+    for (; i + LOOKED_UP <= rows.length; i += LOOKED_UP)
+      look_up_some(&table, rows.source + i, rows.target + i);
+#endif
+    for (; i < rows.length; i++)
+      rows.target[i] = entries[rows.source[i]];
+  }
 }
 
 INLINE ByteVector bytes_max(ByteVector a, ByteVector b) {
@@ -163,6 +188,11 @@ INLINE ByteVector maximum_group(const BytePoolRow *row, const uint8_t *source, i
   return largest ^ row->term.flip;
 }
 
+INLINE IntVector round_average(const BytePoolRow *row, IntVector sums) {
+  int32_t zeros = (int32_t)row->taps * row->term.zero_point;
+  return result_round(row->result, ints_to_floats(sums - zeros) / row->divisor * row->term.scale);
+}
+
 INLINE ByteVector average_group(const BytePoolRow *row, const uint8_t *source, int64_t count) {
   Words sums = {0};
   for (int64_t tap = 0; tap < row->taps; tap++) {
@@ -170,20 +200,50 @@ INLINE ByteVector average_group(const BytePoolRow *row, const uint8_t *source, i
     FOR_EACH_PART(part)
       sums.parts[part] += words.parts[part];
   }
-  int32_t zeros = (int32_t)row->taps * row->term.zero_point;
   FOR_EACH_PART(part)
-    sums.parts[part] = result_round(row->result, ints_to_floats(sums.parts[part] - zeros) /
-                                                     row->divisor * row->term.scale);
+    sums.parts[part] = round_average(row, sums.parts[part]);
   return bytes_narrow(sums);
 }
 
+#define VECTOR_BYTES ((int64_t)sizeof(IntVector))
+#define TAPS_IN_16_BITS (UINT16_MAX / UINT8_MAX)
+
+// Each byte of a lane has its own sums, so nothing is shuffled.
+INLINE IntVector average_vector(const BytePoolRow *row, const uint8_t *source) {
+  BitsVector sums[4] = {0};
+  for (int64_t tap = 0; tap < row->taps;) {
+    Shorts both = {0};
+    Shorts odd = {0};
+    for (int64_t end = min_int(tap + TAPS_IN_16_BITS, row->taps); tap < end; tap++) {
+      Shorts pairs =
+          (Shorts)ints_load(source + row->offsets[tap]) ^ (uint16_t)(row->term.flip * 0x101);
+      both += pairs;
+      odd += pairs >> 8;
+    }
+    BitsVector halves[] = {(BitsVector)(both - (odd << 8)), (BitsVector)odd};
+    UNROLL
+    for (int i = 0; i < 4; i++)
+      sums[i] += i < 2 ? halves[i] & UINT16_MAX : halves[i - 2] >> 16;
+  }
+  BitsVector bytes = {0};
+  UNROLL
+  for (int i = 0; i < 4; i++)
+    bytes |= ((BitsVector)round_average(row, (IntVector)sums[i]) & UINT8_MAX) << 8 * i;
+  return (IntVector)bytes;
+}
+
 INLINE void pool(bool averages, BytePoolRow row) {
+  int64_t done = averages ? row.channels / VECTOR_BYTES * VECTOR_BYTES : 0;
   for (int64_t pixel = 0; pixel < row.pixels; pixel++) {
     const uint8_t *source = row.source + pixel * row.source_stride;
-    FOR_EACH_GROUP(row.channels, bytes_store(row.target + pixel * row.target_stride + i,
-                                             averages ? average_group(&row, source + i, left)
-                                                      : maximum_group(&row, source + i, left),
-                                             left));
+    uint8_t *target = row.target + pixel * row.target_stride;
+    for (int64_t i = 0; i < done; i += VECTOR_BYTES)
+      ints_store(target + i, average_vector(&row, source + i));
+    FOR_EACH_GROUP(row.channels - done,
+                   bytes_store(target + done + i,
+                               averages ? average_group(&row, source + done + i, left)
+                                        : maximum_group(&row, source + i, left),
+                               left));
   }
 }
 

@@ -12,7 +12,7 @@
 #endif
 
 // The rows whose sums wait in L1 for their epilogue. An excess is added to a whole block's.
-#define WAITING_ROWS ((HAS_EXCESS ? 3200 : 1536) / TILE_COLUMNS)
+#define WAITING_ROWS (3264 / TILE_COLUMNS)
 // Longer rows that lie side by side would crowd into a few sets of a cache with four ways.
 #define MOST_DENSE_DEPTH (HAS_EXCESS ? INT64_MAX : 255)
 
@@ -228,5 +228,6 @@ const IntegerMatrixKernels ISA_NAME(integer_matrix_kernels) = {
     .widening_depthwise = &WIDENING_NAME(integer_depthwise_kernels),
 #if HAS_EXCESS
     .speed = excess_speed,
+    .widening = &WIDENING_KERNELS,
 #endif
 };

@@ -1,7 +1,5 @@
 #include "kernels/cpu/integer_transforms.h"
 
-// Unsigned, so that they wrap around.
-typedef uint16_t Shorts __attribute__((vector_size(LANES * 4)));
 typedef int16_t SignedShorts __attribute__((vector_size(LANES * 4)));
 
 #define SHORT_LANES (2L * LANES)

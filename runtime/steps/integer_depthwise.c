@@ -15,7 +15,6 @@ typedef struct {
   const IntegerDepthwiseKernels *kernels;
   IntegerDepthwise depthwise;
   int64_t line_blocks, column_parts; // of each image
-  bool shared;
 } DepthwiseStep;
 
 static bool accepts(const Step *step) {
@@ -93,9 +92,11 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
   int64_t fitting = divide_up(image_bytes, (int64_t)machine->l2_bytes / 2);
   // Each block arranges the lines around it again, so blocks have a few lines at least.
   state->line_blocks = min_int(round_up(fitting, shares), divide_up(y->output, 4));
+  if (y->output * x->output < FEWEST_OWN_ROWS * shares && shape->groups >= shares * PANEL_WIDTH)
+    state->line_blocks = min_int(fitting, state->line_blocks);
   state->column_parts =
       min_int(divide_up(shares, state->line_blocks), divide_up(shape->groups, PANEL_WIDTH));
-  state->shared = threads > 1;
+  state->depthwise.is_shared = threads > 1;
   step->private_size = state->kernels->scratch_size(&state->depthwise, &state->linear.windows);
 }
 
@@ -119,7 +120,7 @@ static void run_block(void *context, int64_t index, int thread) {
 static Status run(const Step *step, const StepContext *context) {
   const DepthwiseStep *state = step->state;
   IntegerRun shared = integer_linear_run(step, context);
-  pool_for(state->shared ? context->pool : NULL,
+  pool_for(state->depthwise.is_shared ? context->pool : NULL,
            state->linear.shape.images * state->line_blocks * state->column_parts, run_block,
            &shared);
   return STATUS_OK;

@@ -6,6 +6,10 @@
 #include "runtime/steps/weights.h"
 #include "runtime/steps/windows.h"
 
+// Bytes are dear to move from core to core, so all steps share out their rows if each thread gets
+// this many, and otherwise their columns.
+#define FEWEST_OWN_ROWS 96L
+
 // True if the depthwise step takes the node, whose weights then stay plain.
 bool integer_is_depthwise(const Node *node, const Type *weights);
 

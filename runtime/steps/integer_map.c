@@ -1,5 +1,5 @@
 // The operators that give one element for each of their operands': quantize and dequantize between
-// f32 and bytes with a single scale, lookup, integer_add and integer_mul.
+// f32 and bytes with a single scale, integer_add and integer_mul.
 #include "runtime/step.h"
 #include "runtime/steps/bytes.h"
 #include "support/walk.h"
@@ -46,10 +46,6 @@ static bool accepts_dequantize(const Step *step) {
   return accepts_conversion(step, OP_DEQUANTIZE);
 }
 
-static bool accepts_lookup(const Step *step) {
-  return step->node->op == OP_LOOKUP;
-}
-
 static void bind(Step *step, const Machine *machine, Arena *arena) {
   (void)arena;
   ByteMap *map = step->state;
@@ -94,11 +90,8 @@ static void map_piece(const Run *run, const int64_t *offsets, int64_t count) {
     kernels->quantize((const float *)source + offsets[FIRST], run->term.scale, run->result,
                       (uint8_t *)target + offsets[RESULT], count);
   else if (step->node->op == OP_DEQUANTIZE)
-    kernels->dequantize((const uint8_t *)source + offsets[FIRST], 0, run->term,
-                        (float *)target + offsets[RESULT], 1, count);
-  else if (step->node->op == OP_LOOKUP)
-    kernels->look_up((const uint8_t *)source + offsets[FIRST], step->operands[1]->data,
-                     (uint8_t *)target + offsets[RESULT], count);
+    kernels->dequantize((const uint8_t *)source + offsets[FIRST], run->term,
+                        (float *)target + offsets[RESULT], count);
   else
     combine(run, offsets, count);
 }
@@ -148,5 +141,4 @@ static Status run(const Step *step, const StepContext *context) {
 
 const StepKind quantize_step = MAP_KIND("quantize", accepts_quantize, 0);
 const StepKind dequantize_step = MAP_KIND("dequantize", accepts_dequantize, 0);
-const StepKind lookup_step = MAP_KIND("lookup", accepts_lookup, BIT(0));
 const StepKind integer_binary_step = MAP_KIND("integer_binary", is_binary, BIT(0) | BIT(1));

@@ -2,7 +2,6 @@
 #include "runtime/steps/conv_weights.h"
 #include "runtime/steps/integer_tiling.h"
 
-#include <stdlib.h>
 typedef struct {
   IntegerLinear linear;
   const IntegerMatrixKernels *kernels;
@@ -50,7 +49,7 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
       .row_bytes = row_bytes,
   };
   Blocks blocks = blocks_plan(&problem, machine);
-  if (blocks.column_shares > 1 && problem.rows >= atoi(getenv("FR") ?: "24") * machine->threads) {
+  if (blocks.column_shares > 1 && problem.rows >= FEWEST_OWN_ROWS * machine->threads) {
     blocks.row_blocks = round_up(divide_up(problem.rows, blocks.most_rows), machine->threads);
     blocks.column_shares = 1;
   }
@@ -63,8 +62,14 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
   integer_tiling_bind(&state->tiling, step, machine, arena);
 }
 
+typedef struct {
+  IntegerRun run;
+  const IntegerMatrixKernels *kernels;
+} Job;
+
 static void run_block(void *context, int64_t index, int thread) {
-  const IntegerRun *run = context;
+  const Job *job = context;
+  const IntegerRun *run = &job->run;
   const IntegerStep *state = run->step->state;
   Block block = blocks_at(&state->blocks, index);
   ByteWindows windows = run->windows;
@@ -75,16 +80,22 @@ static void run_block(void *context, int64_t index, int thread) {
     IntegerProduct product = integer_linear_product(run, column, next);
     product.block = (IntegerBlock){&windows,   &run->epilogue, block.row,
                                    block.rows, columns.first,  columns.count};
-    state->kernels->multiply(&product, step_private(run->context, thread));
+    job->kernels->multiply(&product, step_private(run->context, thread));
     column = columns.next;
   }
 }
 
 static Status run(const Step *step, const StepContext *context) {
-  IntegerRun shared = integer_linear_run(step, context);
   const IntegerStep *state = step->state;
-  if (!integer_tiling_run(&state->tiling, &shared))
-    blocks_run(&state->blocks, context->pool, run_block, &shared);
+  Job job = {integer_linear_run(step, context), state->kernels};
+  // Each block of a matrix soon finds its own best kernel, but windows are dear to gather in vain.
+  bool asks = job.kernels->speed && conv_taps(&state->linear.shape) > 1;
+  double speed = asks ? job.kernels->speed(&job.run.windows) : 1;
+  job.kernels = asks && speed <= 1 ? job.kernels->widening : job.kernels;
+  if (state->tiling.gain > speed)
+    integer_tiling_run(&state->tiling, &job.run);
+  else
+    blocks_run(&state->blocks, context->pool, run_block, &job);
   return STATUS_OK;
 }
 

@@ -144,7 +144,6 @@ void integer_tiling_bind(IntegerTiling *tiling, Step *step, const Machine *machi
   if (gain <= (kernels->speed ? USUAL_BYTE_SPEED : 1))
     return;
   tiling->gain = gain;
-  tiling->plain_speed = kernels->speed;
   const IntegerWinograd *winograd = &tiling->winograd;
   const ConvShape *shape = &linear->shape;
   tiling->shared = used.threads > 1;
@@ -196,15 +195,11 @@ static void run_panel(void *context, int64_t task, int thread) {
   tiling->kernels->multiply(&block, &product, scratch);
 }
 
-bool integer_tiling_run(const IntegerTiling *tiling, const IntegerRun *run) {
-  if (tiling->gain == 0 ||
-      (tiling->plain_speed && tiling->plain_speed(&run->windows) > tiling->gain))
-    return false;
+void integer_tiling_run(const IntegerTiling *tiling, const IntegerRun *run) {
   const IntegerLinear *linear = run->step->state;
   Job job = {tiling, run, linear->shape.images * block_count(tiling)};
   // For each thread, the block whose transformed input it holds: none yet.
   memset(run->context->scratch, UINT8_MAX, run->step->scratch_size);
   pool_for(tiling->shared ? run->context->pool : NULL, job.blocks * tiling->panels, run_panel,
            &job);
-  return true;
 }

@@ -12,11 +12,9 @@ typedef struct IntegerTiling {
   int64_t panels;
   bool shared;
   double gain; // over the plain product on widened bytes; 0 if there is none
-  double (*plain_speed)(const ByteWindows *input);
 } IntegerTiling;
 
 // Adds its needs to those of a step that is bound as a plain product.
 void integer_tiling_bind(IntegerTiling *tiling, Step *step, const Machine *machine, Arena *arena);
 
-// False, with nothing done, if the plain product is faster on this input.
-bool integer_tiling_run(const IntegerTiling *tiling, const IntegerRun *run);
+void integer_tiling_run(const IntegerTiling *tiling, const IntegerRun *run);

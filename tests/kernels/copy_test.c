@@ -21,9 +21,10 @@ KERNEL_TEST(copy, any_strides, 300) {
 KERNEL_TEST(copy, few_channels, 400) {
   int64_t channels = pick(trial, 2, 3);
   int64_t pixels = pick(trial, 1, 40);
-  Type type = trial->round % 2 ? TYPE_OF(DTYPE_F32, channels, pixels)
-                               : TYPE_OF(DTYPE_F32, pixels, channels);
-  check_copy(trial, trial_input(trial, type, -1, 1));
+  DType dtype = (DType)PICK_FROM(trial, DTYPE_F32, DTYPE_U8);
+  Type type =
+      trial->round % 2 ? TYPE_OF(dtype, channels, pixels) : TYPE_OF(dtype, pixels, channels);
+  check_copy(trial, trial_input(trial, type, 0, 250));
 }
 
 KERNEL_TEST(copy, large, 20) {

@@ -253,7 +253,7 @@ KERNEL_TEST(integer, dynamic, 40) {
 
 KERNEL_TEST(integer, pool, 60) {
   Type type = TYPE_OF(pick_bytes(trial), pick(trial, 1, 2), pick(trial, 4, 19), pick(trial, 4, 19),
-                      PICK_FROM(trial, 3, 16, 41));
+                      PICK_FROM(trial, 3, 16, 41, 83));
   IntegerPoolAttributes attributes = {
       {INTS(pick(trial, 1, 4), pick(trial, 2, 4)),
        {INTS(pick(trial, 1, 2), pick(trial, 1, 3)), .pads = INTS(pick(trial, 0, 2), 1, 0, 1)},
@@ -263,6 +263,16 @@ KERNEL_TEST(integer, pool, 60) {
       pick_result(trial)};
   Op op = pick(trial, 0, 1) ? OP_MAX_POOL : OP_INTEGER_AVERAGE_POOL;
   CHECK(trial, BUILD(trial->builder, op, &attributes, any_bytes(trial, type, false)),
+        .kind = "pool");
+}
+
+// Its sums pass 16 bits.
+KERNEL_TEST(integer, global_pool, 6) {
+  Type type = TYPE_OF(pick_bytes(trial), 2, pick(trial, 20, 40), pick(trial, 20, 40), 70);
+  IntegerPoolAttributes attributes = {
+      {{type.dims + 1, 2}}, pick_term(trial, type.dtype), pick_result(trial)};
+  CHECK(trial,
+        BUILD(trial->builder, OP_INTEGER_AVERAGE_POOL, &attributes, any_bytes(trial, type, false)),
         .kind = "pool");
 }
 
