@@ -69,7 +69,7 @@ INLINE IntVector multiply_shrinking(IntVector sum, const ShrinkingScale *scale,
                                     bool minds_negatives) {
 #if defined(BUILD_NEON)
   IntVector high = vqrdmulhq_s32(sum, scale->multipliers[0]);
-  return vrshlq_s32(minds_negatives ? vsraq_n_s32(high, high, 31) : high, ~scale->shift);
+  return vrshlq_s32(minds_negatives ? high + (high >> 31) : high, ~scale->shift);
 #else
   LongVector products[] = {(LongVector)sum, (LongVector)sum >> 32};
   UNROLL
