@@ -2,16 +2,12 @@
 // gives each the lowest free gap, and finds how much is ever live at once. A second works from both
 // ends of a workspace of that size, which is exact for a chain of layers.
 #include "runtime/device.h"
-
-#include <string.h>
+#include "runtime/free_space.h"
 
 typedef struct {
-  Binding *binding;
-  bool on_device;       // the side whose workspace it is
-  ARRAY(Buffer *) live; // by offset
-  size_t ceiling;       // the upper end, or 0
-  size_t piece;         // no buffer lies across a multiple of this; 0 if any may
-  size_t size, most_live;
+  bool on_device; // the side whose workspace it is
+  FreeSpace space;
+  size_t size, live, most_live;
 } Planner;
 
 static void touch(Buffer *buffer, int time) {
@@ -49,40 +45,27 @@ static void keep_invariants(Binding *binding) {
   }
 }
 
-static size_t end_of(const Buffer *buffer) {
-  return buffer->offset + (size_t)round_up((int64_t)buffer->size, BLOCK_ALIGNMENT);
-}
-
-// The first offset from `start` on at which it lies within a piece.
-static void move_up(const Planner *planner, Buffer *buffer, size_t start) {
-  size_t piece = planner->piece;
-  buffer->offset = start;
-  if (piece && start % piece + buffer->size > piece)
-    buffer->offset = (size_t)round_up((int64_t)start, (int64_t)piece);
-}
-
-// Sets the buffer's offset, and returns its position among the live ones.
-static int find_gap(const Planner *planner, Buffer *buffer) {
-  int count = planner->live.count;
-  int position = 0;
-  buffer->offset = 0;
-  size_t size = end_of(buffer);
-  for (; position < count && end_of(buffer) > planner->live.items[position]->offset; position++)
-    move_up(planner, buffer, end_of(planner->live.items[position]));
-  if (position == 0 || end_of(planner->live.items[count - 1]) + size > planner->ceiling)
-    return position;
-  buffer->offset = planner->ceiling - size;
-  return count;
+static size_t padded_size(const Buffer *buffer) {
+  return (size_t)round_up((int64_t)buffer->size, BLOCK_ALIGNMENT);
 }
 
 static void allocate(Planner *planner, Buffer *buffer) {
-  int position = find_gap(planner, buffer);
-  ARRAY_PUSH(planner->binding->arena, &planner->live, buffer);
-  Buffer **place = planner->live.items + position;
-  memmove(place + 1, place, (size_t)(planner->live.count - 1 - position) * sizeof(Buffer *));
-  *place = buffer;
-  if (end_of(buffer) > planner->size)
-    planner->size = end_of(buffer);
+  size_t size = padded_size(buffer);
+  buffer->offset = free_space_take(&planner->space, size);
+  buffer->planned = true;
+  planner->live += size;
+  if (planner->live > planner->most_live)
+    planner->most_live = planner->live;
+  if (buffer->offset + size > planner->size)
+    planner->size = buffer->offset + size;
+}
+
+static void release_if_last(Planner *planner, Buffer *buffer, int time) {
+  if (!buffer->planned || buffer->last != time)
+    return;
+  free_space_give(&planner->space, buffer->offset, padded_size(buffer));
+  buffer->planned = false;
+  planner->live -= padded_size(buffer);
 }
 
 static bool may_overwrite(const Task *task, int index, int time) {
@@ -104,16 +87,15 @@ static bool may_overwrite(const Task *task, int index, int time) {
   return true;
 }
 
-static bool take_over_operand(Planner *planner, const Task *task, int time) {
+static bool take_over_operand(const Task *task, int time) {
   for (int i = 0; task->step.kind && i < min_int(task->operand_count, 32); i++) {
     if (!(task->step.kind->overwrites & BIT(i)) || !may_overwrite(task, i, time))
       continue;
-    Buffer **live = planner->live.items;
-    while (*live != slot_of(task->step.operands[i])->buffer)
-      live++;
+    Buffer *operand = slot_of(task->step.operands[i])->buffer;
     Buffer *result = slot_of(task->step.results[0])->buffer;
-    result->offset = (*live)->offset;
-    *live = result;
+    result->offset = operand->offset;
+    result->planned = true;
+    operand->planned = false;
     return true;
   }
   return false;
@@ -122,35 +104,24 @@ static bool take_over_operand(Planner *planner, const Task *task, int time) {
 static void plan_task(Planner *planner, Task *task, int time) {
   for (int i = 0; i < task->result_count; i++) {
     Buffer *buffer = slot_of(task->step.results[i])->buffer;
-    if (buffer->kind != BUFFER_WORKSPACE || buffer->planned ||
-        buffer->on_device != planner->on_device)
-      continue;
-    buffer->planned = true;
-    if (i > 0 || !take_over_operand(planner, task, time))
+    if (buffer->kind == BUFFER_WORKSPACE && !buffer->planned &&
+        buffer->on_device == planner->on_device && (i > 0 || !take_over_operand(task, time)))
       allocate(planner, buffer);
   }
   if (task->step.scratch_size && task->on_device == planner->on_device) {
     task->scratch = (Buffer){.size = task->step.scratch_size, .last = time};
     allocate(planner, &task->scratch);
+    release_if_last(planner, &task->scratch, time);
   }
-
-  int kept = 0;
-  size_t live = 0;
-  for (int i = 0; i < planner->live.count; i++) {
-    Buffer *buffer = planner->live.items[i];
-    live += end_of(buffer) - buffer->offset;
-    if (buffer->last > time)
-      planner->live.items[kept++] = buffer;
-  }
-  planner->live.count = kept;
-  if (live > planner->most_live)
-    planner->most_live = live;
+  for (int i = 0; i < task->operand_count; i++)
+    if (task->step.operands[i])
+      release_if_last(planner, slot_of(task->step.operands[i])->buffer, time);
+  for (int i = 0; i < task->result_count; i++)
+    release_if_last(planner, slot_of(task->step.results[i])->buffer, time);
 }
 
 static Planner plan(Binding *binding, size_t piece, size_t ceiling) {
-  Planner planner = {.binding = binding, .on_device = piece, .ceiling = ceiling, .piece = piece};
-  for (int i = 0; i < binding->buffers.count; i++)
-    binding->buffers.items[i]->planned = false;
+  Planner planner = {piece != 0, free_space_create(binding->arena, piece, ceiling)};
   for (int time = 0; time < binding->tasks.count; time++)
     plan_task(&planner, binding->tasks.items[time], time);
   return planner;

@@ -59,6 +59,7 @@ runtime_sources += files(
   'bind.c',
   'strides.c',
   'placement.c',
+  'free_space.c',
   'memory_plan.c',
   'executor.c',
   'model.c',
