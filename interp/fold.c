@@ -9,8 +9,13 @@
 // Folding stops once a module holds this much, and this many times the size of its files.
 #define FREE_BYTES 0x1p28
 #define BYTES_PER_SOURCE_BYTE 16
-// Results as small as shapes are folded even then, since importing depends on them.
-#define SHAPE_ELEMENTS 256
+// It also stops after this much work in all, and this much for each byte of those files.
+#define FREE_WORK 2e9
+#define WORK_PER_SOURCE_BYTE 512
+// Reading or writing an element takes the interpreter as long as this many multiply-adds.
+#define ELEMENT_WORK 8
+// Tensors as small as shapes are folded even then, since importing depends on them.
+#define SHAPE_ELEMENTS 1024
 
 static bool fold_known_elements(Node *node, Value **results) {
   if (node->result_count != 1 || !node->results[0]->elements)
@@ -71,14 +76,18 @@ static double work_per_element(const Node *node) {
   }
 }
 
-static bool has_room(const Module *module, double bytes) {
-  double room = FREE_BYTES;
+static bool is_within_budget(const Module *module, double bytes, double work) {
+  double source_bytes = 0;
   for (int i = 0; i < module->sources.count; i++)
-    room += BYTES_PER_SOURCE_BYTE * (double)module->sources.items[i].size;
-  return !module->sources.count || (double)arena_size(module->arena) + bytes <= room;
+    source_bytes += (double)module->sources.items[i].size;
+  bytes += (double)arena_size(module->arena);
+  return !module->sources.count ||
+         (bytes <= FREE_BYTES + BYTES_PER_SOURCE_BYTE * source_bytes &&
+          module->folding_work + work <= FREE_WORK + WORK_PER_SOURCE_BYTE * source_bytes);
 }
 
-static bool is_worth_folding(const Node *node) {
+// Charges the module for the work, if it is worth it.
+static bool claim_budget(const Node *node) {
   double read = 0;
   double written = 0;
   double bytes = 0;
@@ -90,10 +99,21 @@ static bool is_worth_folding(const Node *node) {
       bytes += (double)type_bytes(&node->results[i]->type);
     }
   }
-  if ((written > read && written > FREE_ELEMENTS) ||
-      (written > SHAPE_ELEMENTS && !has_room(node->graph->module, bytes)))
+  double work = written * work_per_element(node);
+  if (op_has(node->op, TRAIT_KEPT) || work > MOST_WORK ||
+      (written > read && written > FREE_ELEMENTS))
     return false;
-  return !op_has(node->op, TRAIT_KEPT) && written * work_per_element(node) <= MOST_WORK;
+  // Slices and gathers read no more than they write.
+  bool selects = node->op == OP_SLICE || node->op == OP_GATHER;
+  double touched = selects ? written : read + written;
+  if (op_has(node->op, TRAIT_RESHAPES) || touched <= SHAPE_ELEMENTS)
+    return true;
+  Module *module = node->graph->module;
+  work += ELEMENT_WORK * touched;
+  if (!is_within_budget(module, bytes, work))
+    return false;
+  module->folding_work += work;
+  return true;
 }
 
 static bool evaluate_constants(Node *node, Value **results) {
@@ -127,7 +147,7 @@ static bool evaluate_constants(Node *node, Value **results) {
 bool fold_node(Node *node, Value **results) {
   if (fold_known_elements(node, results))
     return true;
-  return is_foldable(node) && is_worth_folding(node) && evaluate_constants(node, results);
+  return is_foldable(node) && claim_budget(node) && evaluate_constants(node, results);
 }
 
 bool fold_node_always(Node *node, Value **results) {

@@ -44,6 +44,7 @@ struct Module {
   ARRAY(Bytes) sources; // mapped files that constants point into
   int value_count, node_count;
   int64_t symbol_count;
+  double folding_work; // in multiply-adds, so far
 };
 
 // The module gets an arena of its own under `parent`.

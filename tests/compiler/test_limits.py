@@ -32,3 +32,12 @@ def test_folding_stops_before_it_fills_the_memory(tools):
     doublings = "".join(f"%{i + 1} = concat(%{i}, %{i})\n" for i in range(28))
     text = f"%0 = f32[1024] 1\n{doublings}%y = reduce(%28)\noutput %y"
     assert tools.aclc(tools.save(text), "--check").returncode == 0
+
+
+def test_folding_stops_before_it_takes_long(tools):
+    steps = "".join(
+        f"%{i + 1} = reduce(%big)\n%s{i + 1} = add(%s{i}, %{i + 1})\n" for i in range(400)
+    )
+    text = f"%big = f32[1048576] 1\n%s0 = f32[] 0\n{steps}output %s400"
+    left = tools.aclc(tools.save(text), "--passes", "fold-constants", "--emit", "ir").stdout
+    assert 0 < left.count("reduce") < 400
