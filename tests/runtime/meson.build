@@ -7,3 +7,5 @@ if get_option('b_sanitize') == 'none'
     link_args: '-Wl,--wrap=malloc,--wrap=calloc,--wrap=posix_memalign,--wrap=pthread_mutex_lock',
   )
 endif
+
+executable('endurance', 'endurance.c', dependencies: runtime_internals)
