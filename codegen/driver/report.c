@@ -157,7 +157,7 @@ static void print_memory(FILE *stream, const aclc_session *session) {
   const Binding *largest = NULL;
   for (int id = 0; session->executor && id < session->model->module->node_count; id++) {
     const Binding *binding = &session->executor->bindings[id];
-    if (binding->valid && binding->workspace_size > (largest ? largest->workspace_size : 0))
+    if (binding->valid && binding->private_offset > (largest ? largest->private_offset : 0))
       largest = binding;
   }
   if (!largest) {
@@ -167,8 +167,10 @@ static void print_memory(FILE *stream, const aclc_session *session) {
   fprintf(stream,
           "<p class='key'>The largest run of steps that are bound together: %d steps from left to "
           "right, and %s of addresses from the bottom up. A block is a step's result while it is "
-          "needed, or its <span class='scratch'>scratch</span>.</p>\n",
-          largest->tasks.count, size_text((double)largest->workspace_size).text);
+          "needed, or its <span class='scratch'>scratch</span>. Each thread has %s more for "
+          "itself.</p>\n",
+          largest->tasks.count, size_text((double)largest->private_offset).text,
+          size_text((double)largest->private_stride).text);
   svg_print_memory(stream, largest);
 }
 

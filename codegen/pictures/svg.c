@@ -96,7 +96,7 @@ static void print_buffer(FILE *stream, const Binding *binding, const Buffer *buf
                          bool scratch) {
   const Node *node = binding->tasks.items[first]->step.node;
   double step = (double)PLAN_WIDTH / binding->tasks.count;
-  double byte = (double)PLAN_HEIGHT / (double)binding->workspace_size;
+  double byte = (double)PLAN_HEIGHT / (double)binding->private_offset;
   fprintf(stream, "<g class='%s'><title>", scratch ? "scratch" : label_family(node));
   markup_print(stream, label_name(node));
   fprintf(stream,

@@ -1,6 +1,7 @@
 // The model as a whole: its inputs, outputs and metadata, and the list of its problems.
 #include "frontend/common/source.h"
 #include "frontend/onnx/importer.h"
+#include "support/suggest.h"
 
 #include <string.h>
 
@@ -90,9 +91,8 @@ static void add_cut_input(Scope *scope, const Onnx__GraphProto *graph, const cha
   } else if (type.dtype != DTYPE_NONE) {
     add_input(scope, name, &type, (const char *[MAX_RANK]){0});
   } else {
-    importer_report(scope->importer, status_error("input \"%s\": the model has no such tensor, or "
-                                                  "does not give its type",
-                                                  name));
+    importer_report(scope->importer,
+                    status_error("input \"%s\": the model does not give its type", name));
     scope_define(scope, name, importer_placeholder(scope->importer));
   }
 }
@@ -107,10 +107,43 @@ static void name_output_dims(Module *module, const Onnx__ValueInfoProto *info, c
       port->dim_names[axis] = arena_string(module->arena, dim_names[axis]);
 }
 
+static bool is_named(Suggestion *suggestion, const char *name) {
+  suggestion_consider(suggestion, onnx_text(name));
+  return strcmp(suggestion->typed, onnx_text(name)) == 0;
+}
+
+static bool has_tensor(const Onnx__GraphProto *graph, Suggestion *suggestion) {
+  bool found = false;
+  for (size_t i = 0; i < graph->n_input && !found; i++)
+    found = is_named(suggestion, graph->input[i]->name);
+  for (size_t i = 0; i < graph->n_initializer && !found; i++)
+    found = is_named(suggestion, graph->initializer[i]->name);
+  for (size_t i = 0; i < graph->n_sparse_initializer && !found; i++)
+    found = graph->sparse_initializer[i]->values &&
+            is_named(suggestion, graph->sparse_initializer[i]->values->name);
+  for (size_t i = 0; i < graph->n_node; i++)
+    for (size_t output = 0; output < graph->node[i]->n_output && !found; output++)
+      found = is_named(suggestion, graph->node[i]->output[output]);
+  return found;
+}
+
+static Status check_cuts(const Onnx__GraphProto *graph, const char *const *names, int count) {
+  for (int i = 0; i < count; i++) {
+    Suggestion suggestion = {names[i]};
+    if (!has_tensor(graph, &suggestion))
+      return status_error("the model has no tensor \"%s\"%s", names[i],
+                          suggestion_text(&suggestion, "").text);
+  }
+  return STATUS_OK;
+}
+
 static void import_main_graph(Scope *scope, const Onnx__GraphProto *graph) {
   const Source *source = scope->importer->source;
   Module *module = scope->importer->module;
   Arena *scratch = scope->importer->scratch;
+  if (!importer_report(scope->importer, check_cuts(graph, source->inputs, source->input_count)) ||
+      !importer_report(scope->importer, check_cuts(graph, source->outputs, source->output_count)))
+    return;
   for (int i = 0; i < source->input_count; i++)
     if (!scope_defines(scope, source->inputs[i]))
       add_cut_input(scope, graph, source->inputs[i]);

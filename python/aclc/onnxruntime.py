@@ -119,7 +119,11 @@ class InferenceSession:
         if not isinstance(path_or_bytes, bytes) and os.fspath(path_or_bytes).endswith(".bin"):
             self._model = load(path_or_bytes, threads=threads)
         else:
-            self._model = compile(path_or_bytes, threads=threads, dim=self._options.dimensions)
+            self._model = compile(path_or_bytes, threads=threads)
+            # ONNX Runtime ignores an override for a name that the model does not have.
+            names = {size for port in self._model.inputs for size in port.shape or ()}
+            if sizes := {name: n for name, n in self._options.dimensions.items() if name in names}:
+                self._model = compile(path_or_bytes, threads=threads, dim=sizes)
         self._positions = {port.name: i for i, port in enumerate(self._model.outputs)}
 
     def run(
@@ -167,12 +171,19 @@ def get_available_providers() -> list[str]:
     return [_PROVIDER]
 
 
+get_all_providers = get_available_providers
+
+
 def get_device() -> str:
     return "CPU"
 
 
 def set_default_logger_severity(severity: int) -> None:
     """aclc never logs."""
+
+
+def disable_telemetry_events() -> None:
+    """aclc has no telemetry."""
 
 
 def install() -> None:

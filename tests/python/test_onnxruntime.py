@@ -42,6 +42,20 @@ def test_answers_as_onnxruntime_does(aclc, model_path):
     assert observe(aclc.onnxruntime) == observe(onnxruntime)
 
 
+def test_dimension_overrides_need_not_all_apply(aclc, model_path):
+    for module in (aclc.onnxruntime, onnxruntime):
+        options = module.SessionOptions()
+        options.add_free_dimension_override_by_name("batch", 2)
+        options.add_free_dimension_override_by_name("sequence", 7)
+        assert module.InferenceSession(model_path, options).get_inputs()[0].shape == [2, 3]
+
+
+@pytest.mark.parametrize("option", ["input", "output"])
+def test_a_mistyped_cut_gets_a_suggestion(aclc, model_path, option):
+    with pytest.raises(aclc.Error, match='did you mean "unused"'):
+        aclc.compile(model_path, **{option: "unusde"})
+
+
 def test_an_unknown_output_is_an_error(aclc, model_path):
     with pytest.raises(aclc.Error, match="no output 'w'"):
         aclc.InferenceSession(model_path.read_bytes()).run(["w"], FEED)
