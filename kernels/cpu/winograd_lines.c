@@ -4,9 +4,17 @@
 
 #include "kernels/cpu/epilogue_vector.h"
 #include "kernels/cpu/vector_math.h"
+#include "support/numbers.h"
 
 #define PAIRS(size) (((size)-1) / 2)
 #define HAS_ZERO(size) ((size) % 2 == 0)
+
+// Whole vectors get code of their own, without tests, where the speed is worth the space.
+#if defined(BUILD_GENERIC)
+#define SPECIALISES(size) false
+#else
+#define SPECIALISES(size) ((size) <= 12)
+#endif
 
 // Stops the compiler from keeping a register, or a stack slot, for each multiple of a step.
 #define ADVANCE(pointer, step)                                                                     \
@@ -88,11 +96,13 @@ INLINE void transform_input(int size, LinePass pass) {
       sources[i] = i >= pass.begin && i < pass.end ? pass.source + offset : pass.zeros;
     float *target = pass.target + line * pass.target_line;
     int64_t channel = 0;
-    for (; channel + LANES <= pass.channels; channel += LANES)
+    for (; SPECIALISES(size) && channel + LANES <= pass.channels; channel += LANES)
       transform_vector(size, &polynomials, sources, channel, LANES, target, pass.target_step);
-    if (channel < pass.channels)
-      transform_vector(size, &polynomials, sources, channel, (int)(pass.channels % LANES), target,
-                       pass.target_step);
+    for (; channel < pass.channels; channel += LANES)
+      transform_vector(size, &polynomials, sources, channel,
+                       SPECIALISES(size) ? (int)(pass.channels % LANES)
+                                         : (int)min_int(pass.channels - channel, LANES),
+                       target, pass.target_step);
   }
 }
 
@@ -199,8 +209,7 @@ INLINE bool transform_final_result(int size, LinePass pass, const Epilogue *epil
   for (int64_t channel = 0; channel < pass.channels; channel += LANES) {
     finish.count = pass.channels - channel < LANES ? (int)(pass.channels - channel) : LANES;
     finish.bias = epilogue_bias(epilogue, channel, finish.count);
-    // The usual case gets code of its own, without the tests.
-    if (finish.count == LANES && !epilogue->residual)
+    if (SPECIALISES(size) && finish.count == LANES && !epilogue->residual)
       finish_channels(size, &pass, channel, NULL, 0, &finish);
     else
       finish_channels(size, &pass, channel, epilogue->residual, residual_line, &finish);
