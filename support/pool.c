@@ -50,6 +50,8 @@ typedef struct Worker {
   pthread_t thread;
   sem_t alarm;
   alignas(OWN_LINE) _Atomic int64_t arrivals; // at the barriers of the current team
+  // The same number. Others take the line above away by reading it, so its owner reads this one.
+  alignas(OWN_LINE) int64_t own_arrivals;
 } Worker;
 
 struct Pool {
@@ -351,8 +353,10 @@ void pool_team(Pool *pool, int most, TeamMember member, void *context) {
   }
   team.threads = (int)min_int(most, threads);
   team.workers = pool->workers;
-  for (int thread = 0; thread < team.threads; thread++)
+  for (int thread = 0; thread < team.threads; thread++) {
     atomic_store_explicit(&team.workers[thread].arrivals, 0, memory_order_relaxed);
+    team.workers[thread].own_arrivals = 0;
+  }
   run_job(pool, &(Job){run_member, &team, 0, team.threads}, team.threads, RESERVED);
   release(pool);
 }
@@ -361,17 +365,18 @@ void pool_team(Pool *pool, int most, TeamMember member, void *context) {
 void team_arrive(Team *team, int thread) {
   if (team->threads == 1)
     return;
-  _Atomic int64_t *own = &team->workers[thread].arrivals;
-  atomic_store_explicit(own, atomic_load_explicit(own, memory_order_relaxed) + 1,
-                        memory_order_release);
+  Worker *worker = &team->workers[thread];
+  atomic_store_explicit(&worker->arrivals, ++worker->own_arrivals, memory_order_release);
+}
+
+const void *team_signal(const Team *team, int thread) {
+  return &team->workers[thread].arrivals;
 }
 
 void team_wait(Team *team, int thread) {
   for (int other = 0; other < team->threads; other++)
     if (other != thread)
-      wait_until_reached(
-          &team->workers[other].arrivals,
-          atomic_load_explicit(&team->workers[thread].arrivals, memory_order_relaxed));
+      wait_until_reached(&team->workers[other].arrivals, team->workers[thread].own_arrivals);
 }
 
 void team_barrier(Team *team, int thread) {

@@ -51,3 +51,5 @@ void team_barrier(Team *team, int thread);
 // The same in two halves, with other work between them. Waiting twice does no harm.
 void team_arrive(Team *team, int thread);
 void team_wait(Team *team, int thread);
+// What a member of a team of several writes when it arrives, for it to prefetch.
+const void *team_signal(const Team *team, int thread);

@@ -185,9 +185,10 @@ static bool has_zero_state(const Cursor *cursor) {
   return cursor->step == 0 && cursor->layer->starts_at_zero;
 }
 
-static void prefetch_to_write(const float *address) {
+static void prefetch_to_write(const void *address) {
 #if defined(__x86_64__)
-  __asm__("prefetchw %0" : : "m"(*address)); // compilers leave it out unless told of a newer CPU
+  // Compilers leave it out unless they are told of a newer CPU.
+  __asm__("prefetchw %0" : : "m"(*(const char *)address));
 #else
   __builtin_prefetch(address, 1);
 #endif
@@ -312,14 +313,26 @@ static void multiply_small_group(const Cursor *cursor, int64_t position, Range o
   multiply_finished(cursor, own, max_int(position - 1, 0), position);
 }
 
+// The same sums in the same order, for one thread, which reads them in longer runs.
+static void multiply_group_alone(const Cursor *cursor, int64_t position, Range own) {
+  int64_t cut = cursor->now ? max_int(position - 1, 0) : 0;
+  multiply_diagonal(cursor, position);
+  multiply_finished(cursor, own, 0, cut);
+  multiply_finished(cursor, own, cut, position);
+}
+
 static void run_group(const Cursor *cursor, int64_t position) {
   const Recurrence *layer = cursor->layer;
   Range own = share_of(cursor, group_at(cursor, position), PANEL_WIDTH);
   prefetch_rows(cursor, own);
   if (layer->cell.cells > MOST_CACHED_CELLS)
     multiply_large_group(cursor, position, own);
+  else if (cursor->threads == 1)
+    multiply_group_alone(cursor, position, own);
   else
     multiply_small_group(cursor, position, own);
+  if (cursor->threads > 1)
+    prefetch_to_write(team_signal(cursor->team, cursor->thread));
   finish_cells(cursor, finish_of(layer), (Range){0, layer->sequences}, own, true);
   team_arrive(cursor->team, cursor->thread);
 }
