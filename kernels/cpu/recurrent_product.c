@@ -5,7 +5,12 @@
 
 // How far ahead of the arithmetic a tile fetches its weights, in steps of depth.
 #define PREFETCH_DEPTH(panels) ((int64_t)((panels) == 1 ? 32 : 16))
-#define STREAMED_DEPTH 16
+// Where memory is the limit, x86 cores fetch more if they are left to it.
+#if defined(__x86_64__)
+#define PREFETCHES_FROM_MEMORY false
+#else
+#define PREFETCHES_FROM_MEMORY true
+#endif
 // With more weights for each gate, a layer hardly stays in any cache.
 #define MOST_CACHED_GATE_FLOATS (1 << 20)
 #define TURN_FLOATS ((int64_t)TILE_STEPS * PANEL_WIDTH)
@@ -33,6 +38,23 @@ INLINE void accumulate_turns(int rows, int panels, bool prefetch, TileSums sums,
   }
 }
 
+// Memory delivers more from more streams, so the two halves of the depth take turns.
+INLINE void accumulate_halves(int rows, int panels, TileSums sums, const float *const *inputs,
+                              const float *weights, int64_t stride, int64_t half) {
+  for (int64_t k = 0; k < half; k++, weights += PANEL_WIDTH) {
+    UNROLL
+    for (int64_t part = 0; part < 2; part++) {
+      const float *line = weights + part * half * PANEL_WIDTH;
+      UNROLL
+      for (int panel = 0; panel < panels; panel++)
+        if (PREFETCHES_FROM_MEMORY)
+          __builtin_prefetch(
+              floats_after(line, panel * stride + PREFETCH_DEPTH(panels) * PANEL_WIDTH));
+      tile_step(rows, panels * PANEL_VECTORS, sums, inputs, k + part * half, line, stride, 0);
+    }
+  }
+}
+
 INLINE void accumulate_tile(int rows, int panels, const MatrixProduct *product, int64_t first) {
   int64_t stride = product->panel_stride;
   const float *weights = product->weights + first * stride;
@@ -51,7 +73,9 @@ INLINE void accumulate_tile(int rows, int panels, const MatrixProduct *product, 
   }
   int64_t turns = product->depth - product->depth % TILE_STEPS;
   bool is_last = (first + panels) * PANEL_WIDTH == product->columns;
-  if (product->next_weights)
+  if (stride > MOST_CACHED_GATE_FLOATS)
+    accumulate_halves(rows, panels, sums, inputs, weights, stride, turns / 2);
+  else if (product->next_weights)
     accumulate_turns(rows, panels, true, sums, inputs, weights, stride, turns,
                      is_last ? product->next_weights : weights + panels * stride);
   else
@@ -99,30 +123,7 @@ static Tile tile_at(const MatrixProduct *product, int64_t first, int64_t *panels
   return tiles[product->rows - 1][*panels - 1];
 }
 
-// Memory delivers more from more streams, so the tiles take turns down the depth.
-static void accumulate_from_memory(const MatrixProduct *product) {
-  MatrixProduct part = *product;
-  for (int64_t k = 0; k < product->depth; k += STREAMED_DEPTH) {
-    part.depth = min_int(STREAMED_DEPTH, product->depth - k);
-    part.input = product->input + k;
-    part.weights = product->weights + k * PANEL_WIDTH;
-    const float *next = k + part.depth < product->depth ? part.weights + part.depth * PANEL_WIDTH
-                                                        : product->next_weights;
-    for (int64_t first = 0, panels; first * PANEL_WIDTH < product->columns; first += panels) {
-      Tile tile = tile_at(product, first, &panels);
-      part.columns = (first + panels) * PANEL_WIDTH;
-      part.next_weights = next + first * part.panel_stride;
-      tile(&part, first);
-    }
-  }
-}
-
 static void accumulate(const MatrixProduct *product) {
-  if (product->next_weights && product->panel_stride > MOST_CACHED_GATE_FLOATS &&
-      product->columns > most_panels(product->rows) * PANEL_WIDTH) {
-    accumulate_from_memory(product);
-    return;
-  }
   for (int64_t first = 0, panels; first * PANEL_WIDTH < product->columns; first += panels)
     tile_at(product, first, &panels)(product, first);
 }
