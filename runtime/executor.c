@@ -2,11 +2,10 @@
 
 #include "runtime/device.h"
 #include "support/clock.h"
+#include "support/file.h"
 
 #include <string.h>
 #include <sys/mman.h>
-
-#define HUGE_PAGE ((size_t)2 << 20)
 
 static bool binding_holds(const Binding *binding, const Segment *segment,
                           const Interpreter *interpreter) {

@@ -67,6 +67,7 @@ static Status load(void *context) {
   loading->arena = arena_create(NULL);
   if (loading->path) {
     TRY(file_map(loading->arena, loading->path, &loading->contents));
+    file_prefer_huge_pages(loading->contents);
     return status_wrap(read_model(loading), "%s", loading->path);
   }
   Bytes *contents = &loading->contents;

@@ -50,6 +50,11 @@ Status file_map(Arena *arena, const char *path, Bytes *contents) {
   return status;
 }
 
+void file_prefer_huge_pages(Bytes contents) {
+  if (contents.mapped)
+    madvise((void *)contents.data, contents.size, MADV_HUGEPAGE);
+}
+
 void file_drop_pages(Bytes part) {
   if (!part.mapped)
     return;
@@ -95,7 +100,12 @@ Status file_replace(const char *path, FileWriter write, void *context) {
   FILE *stream = fopen(temporary, "wbxe");
   if (stream && exists)
     fchmod(fileno(stream), info.st_mode & 0777);
+  // Linux caches a file in pieces as large as its writes, and maps those that it can as huge pages.
+  char *buffer = stream ? malloc(HUGE_PAGE) : NULL;
+  if (buffer)
+    setvbuf(stream, buffer, _IOFBF, HUGE_PAGE);
   Status status = write_stream(stream, path, write, context);
+  free(buffer);
   if (!status && rename(temporary, target))
     status = system_error(path);
   if (status && stream)

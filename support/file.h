@@ -7,6 +7,8 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#define HUGE_PAGE ((size_t)2 << 20)
+
 typedef struct Bytes {
   const uint8_t *data;
   size_t size;
@@ -15,6 +17,9 @@ typedef struct Bytes {
 
 // Maps a regular file read-only until `arena` is destroyed. Errors name the path.
 MUST_USE Status file_map(Arena *arena, const char *path, Bytes *contents);
+
+// Asks that what is not yet cached of a whole mapped file be read into huge pages.
+void file_prefer_huge_pages(Bytes contents);
 
 // Gives the memory behind a part of a mapped file back to the system. The bytes stay readable.
 void file_drop_pages(Bytes part);
