@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from bench import ROOT, BenchError
+from bench.forms import compare_forms
 from bench.models import TARGETS, find_model
 from bench.page import Board, write_page
 from bench.peers import LOADERS
@@ -34,6 +35,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--seed", type=int, default=0, help="of the draw")
     add("--aclc-flags", default="", metavar="FLAGS", help="as in --aclc-flags='--math strict'")
     add("--python", action="store_true", help="also time aclc through its Python package")
+    add("--forms", action="store_true", help="compare each network's ONNX and TensorFlow forms")
     add("--make", action="store_true", help="only make the model files")
     add("--write", action="store_true", help="write the results into docs/benchmarks.md")
     add("--build", type=Path, default=os.environ.get("ACLC_BUILD", ROOT / "build"))
@@ -104,6 +106,10 @@ def main() -> int:
         names += draw(arguments.draw, arguments.seed)
     if arguments.make:
         print(*(find_model(name, folder).path for name in names), sep="\n")
+        return 0
+    if arguments.forms:
+        for name in names:
+            compare_forms(plan, name, folder)
         return 0
     board = Board(shlex.join(["python", "-m", "bench", *sys.argv[1:]]))
     for name in names:

@@ -80,6 +80,28 @@ def load_litert(path: str, inputs: Arrays, threads: int) -> Loaded:
     return run, outputs
 
 
+def load_tensorflow(path: str, inputs: Arrays, threads: int) -> Loaded:
+    """A frozen GraphDef. Its outputs are the nodes that nothing consumes."""
+    import tensorflow as tf
+
+    v1 = tf.compat.v1
+    nodes = v1.GraphDef.FromString(Path(path).read_bytes())
+    with v1.Graph().as_default() as graph:
+        v1.import_graph_def(nodes, name="")
+    config = v1.ConfigProto(intra_op_parallelism_threads=threads, inter_op_parallelism_threads=1)
+    session = v1.Session(graph=graph, config=config)
+    used = {name.lstrip("^").partition(":")[0] for node in nodes.node for name in node.input}
+    ends = [graph.get_operation_by_name(node.name) for node in nodes.node if node.name not in used]
+    names = [end.name + ":0" for end in ends if end.inputs and end.outputs]
+    ports = [graph.get_tensor_by_name(name if ":" in name else name + ":0") for name in inputs]
+    values = [
+        array.tobytes() if port.dtype == tf.string else array
+        for port, array in zip(ports, inputs.values(), strict=True)
+    ]
+    call = session.make_callable(names, ports)
+    return lambda: call(*values), lambda: dict(zip(names, call(*values), strict=True))
+
+
 def load_package(path: str, inputs: Arrays, threads: int) -> Loaded:
     """aclc itself, from Python. It takes a model.bin."""
     import aclc
@@ -89,14 +111,29 @@ def load_package(path: str, inputs: Arrays, threads: int) -> Loaded:
 
 
 PACKAGE = "aclc-python"
-LOADERS = {"onnxruntime": load_onnxruntime, "openvino": load_openvino, "litert": load_litert}
-TITLES = {"onnxruntime": "ONNX Runtime", "openvino": "OpenVINO", "litert": "LiteRT"}
-PACKAGES = {"onnxruntime": "onnxruntime", "openvino": "openvino", "litert": "ai-edge-litert"}
+LOADERS = {
+    "onnxruntime": load_onnxruntime,
+    "openvino": load_openvino,
+    "litert": load_litert,
+    "tensorflow": load_tensorflow,
+}
+TITLES = {
+    "onnxruntime": "ONNX Runtime",
+    "openvino": "OpenVINO",
+    "litert": "LiteRT",
+    "tensorflow": "TensorFlow",
+}
+PACKAGES = {
+    "onnxruntime": "onnxruntime",
+    "openvino": "openvino",
+    "litert": "ai-edge-litert",
+    "tensorflow": "tensorflow-cpu",
+}
 
 
 def peers_for(path: Path) -> list[str]:
     """The peers that read this kind of model. The first is the reference for outputs."""
-    own = {".onnx": ["onnxruntime"], ".tflite": ["litert"]}
+    own = {".onnx": ["onnxruntime"], ".tflite": ["litert"], ".pb": ["tensorflow"]}
     return [*own.get(path.suffix, []), "openvino"]
 
 

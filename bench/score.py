@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bench import BenchError
+from bench import Arrays, BenchError
 from bench.engines import Compiled, Ours, Peer
 from bench.models import Model, random_inputs
 from bench.peers import PACKAGE, peers_for
@@ -94,6 +94,19 @@ def started_peers(
             peer.close()
 
 
+def best_times(plan: Plan, engines: dict[str, Ours | Peer]) -> dict[str, float]:
+    """The median of each engine's best round."""
+    times: dict[str, float] = {}
+    end = time.monotonic() + plan.longest_race
+    for _ in range(plan.rounds):
+        for name, engine in engines.items():
+            ms = engine.time_round(plan.round_seconds)
+            times[name] = min(ms, times.get(name, ms))
+        if time.monotonic() > end:
+            break
+    return times
+
+
 def race(plan: Plan, model: Model, compiled: Compiled, inputs: Path, threads: int) -> Score:
     folder = compiled.binary.parent
     ours = Ours(compiled, inputs, folder / "ours.npz", threads)
@@ -107,13 +120,7 @@ def race(plan: Plan, model: Model, compiled: Compiled, inputs: Path, threads: in
             stack.callback(package.close)
             package.await_answer()
             engines[PACKAGE] = package
-        end = time.monotonic() + plan.longest_race
-        for _ in range(plan.rounds):
-            for name, engine in engines.items():
-                ms = engine.time_round(plan.round_seconds)
-                score.ms[name] = min(ms, score.ms.get(name, ms))
-            if time.monotonic() > end:
-                break
+        score.ms = best_times(plan, engines)
     score.python_ms = score.ms.pop(PACKAGE, math.nan)
     if plan.measures_start:
         score.start_ms = ours.start_ms()
@@ -128,11 +135,23 @@ def compile_model(plan: Plan, path: Path) -> Iterator[Compiled]:
         yield Compiled(plan.build, path, Path(folder), plan.aclc_flags)
 
 
+def input_file(model: Model, compiled: Compiled) -> Path:
+    """An .npz file. A sound file becomes the bytes of the only input."""
+    if model.inputs and model.inputs.suffix != ".wav":
+        return model.inputs
+    ports = compiled.aclrun("--info")["inputs"]
+    arrays: Arrays = (
+        {ports[0]["name"]: np.fromfile(model.inputs, np.uint8)}
+        if model.inputs
+        else random_inputs(model, ports)
+    )
+    path = compiled.binary.with_name("inputs.npz")
+    np.savez(path, allow_pickle=False, **arrays)
+    return path
+
+
 def score_model(plan: Plan, model: Model) -> Iterator[Score]:
     with compile_model(plan, model.path) as compiled:
-        inputs = model.inputs or compiled.binary.with_name("inputs.npz")
-        if not model.inputs:
-            ports = compiled.aclrun("--info")["inputs"]
-            np.savez(inputs, allow_pickle=False, **random_inputs(model, ports))
+        inputs = input_file(model, compiled)
         for threads in plan.threads:
             yield race(plan, model, compiled, inputs, threads)
