@@ -6,10 +6,12 @@ static bool is_packable(const Value *weights) {
 }
 
 static bool pack_lstm(Packer *packer, Node *node) {
-  if (!is_packable(node->operands[INTEGER_LSTM_WEIGHTS]) ||
-      !is_packable(node->operands[INTEGER_LSTM_HIDDEN_WEIGHTS]))
-    return true;
-  for (int i = INTEGER_LSTM_WEIGHTS; i <= INTEGER_LSTM_HIDDEN_WEIGHTS; i++) {
+  for (int i = 0; i < node->operand_count; i++)
+    if (INTEGER_LSTM_MATRICES & BIT(i) && node->operands[i] && !is_packable(node->operands[i]))
+      return true;
+  for (int i = 0; i < node->operand_count; i++) {
+    if (!(INTEGER_LSTM_MATRICES & BIT(i)) || !node->operands[i])
+      continue;
     Packing packing = integer_lstm_packing(&node->operands[i]->type);
     packer_pack(packer, node, i, &packing);
   }
@@ -17,7 +19,7 @@ static bool pack_lstm(Packer *packer, Node *node) {
 }
 
 bool pack_integer(Packer *packer, Node *node) {
-  if (integer_lstm_is_plain(node))
+  if (node->op == OP_INTEGER_LSTM)
     return pack_lstm(packer, node);
   if (node->op != OP_INTEGER_MATMUL && node->op != OP_INTEGER_CONV)
     return false;

@@ -2,6 +2,8 @@
 // and 1 is the largest of them.
 #include "interp/fixed_point.h"
 
+#include <math.h>
+
 #define ONE INT16_MAX
 
 static int saturate(int64_t x) {
@@ -66,7 +68,8 @@ static int64_t wide_times(int64_t a, int64_t b) {
 
 // Powers of four bring x to [1/4, 1) with 28 bits of fraction, where five Newton steps start
 // from 1.
-FixedPoint fixed_point_inverse_root(int32_t x) {
+// 1 / sqrt(x), and 1 for an x below 1.
+static FixedPoint inverse_root(int32_t x) {
   enum { WIDE_ONE = 1 << 28, ROOT_OF_HALF = 1518500250 };
   if (x <= 1)
     return (FixedPoint){INT32_MAX};
@@ -83,4 +86,13 @@ FixedPoint fixed_point_inverse_root(int32_t x) {
   }
   root = wide_times(root, ROOT_OF_HALF) << max_int(shift, 0);
   return (FixedPoint){(int32_t)root, (int32_t)min_int(shift, 0)};
+}
+
+FixedNorm fixed_point_norm(int64_t total, uint64_t squares, int64_t count, double scale) {
+  enum { UNIT = 1 << FIXED_NORM_BITS, SQUARED_UNIT = UNIT * UNIT, RESULT_BITS = 12 };
+  int64_t mean = total / count * UNIT + total % count * UNIT / count;
+  int64_t variance = ((int64_t)squares * (SQUARED_UNIT / count) - mean * mean) / SQUARED_UNIT;
+  if (variance < 1)
+    variance = (int64_t)fmin(fmax(ldexp(scale, -RESULT_BITS) * 10000, 1), INT32_MAX);
+  return (FixedNorm){(int32_t)mean, inverse_root((int32_t)variance)};
 }

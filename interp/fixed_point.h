@@ -16,8 +16,16 @@ static inline int64_t fixed_point_multiply(int32_t x, FixedPoint scale) {
   return shift_rounding(high, (int)max_int(-scale.shift, 0));
 }
 
-// 1 / sqrt(x), and 1 for an x below 1.
-FixedPoint fixed_point_inverse_root(int32_t x);
+// A layer norm takes 16-bit x to (x 2^FIXED_NORM_BITS - mean) inverse_deviation.
+#define FIXED_NORM_BITS 10
+typedef struct FixedNorm {
+  int32_t mean;
+  FixedPoint inverse_deviation;
+} FixedNorm;
+
+// For `count` numbers, at least one. The scale of the norm's result decides what stands in for a
+// variance that rounds to zero.
+FixedNorm fixed_point_norm(int64_t total, uint64_t squares, int64_t count, double scale);
 
 // Of a 16-bit number with `bits` bits of fraction, from 9 to 15. Results have 15.
 int fixed_point_sigmoid(int x, int bits);

@@ -1,7 +1,6 @@
 #include "interp/evaluate.h"
 #include "interp/fixed_point.h"
 
-#include <math.h>
 #include <string.h>
 
 #define GATE_BITS 12
@@ -9,7 +8,6 @@
 
 typedef struct {
   FixedPoint input, hidden, peephole, norm;
-  int64_t least_variance; // stands in for one that rounds to zero
 } GateScales;
 
 typedef struct {
@@ -44,7 +42,6 @@ static int64_t scaled_product(const int8_t *weights, const int8_t *x, int64_t co
   return fixed_point_multiply((int32_t)sum, scale);
 }
 
-// The mean and the normalised values have 10 bits of fraction.
 static void normalize(const Layer *layer, int gate, int16_t *sums) {
   int64_t cells = layer->cells;
   const int16_t *weights =
@@ -56,13 +53,12 @@ static void normalize(const Layer *layer, int gate, int16_t *sums) {
     total += sums[i];
     squares += (uint64_t)(sums[i] * sums[i]);
   }
-  int64_t mean = total / cells * 1024 + total % cells * 1024 / cells;
-  int64_t variance = ((int64_t)squares * ((1 << 20) / cells) - mean * mean) / (1 << 20);
-  variance = variance < 1 ? layer->scales[gate].least_variance : variance;
-  FixedPoint inverse_deviation = fixed_point_inverse_root((int32_t)variance);
+  FixedNorm norm =
+      fixed_point_norm(total, squares, cells, layer->attributes->norm_scales.items[gate]);
   for (int64_t i = 0; i < cells; i++) {
-    int64_t normal = fixed_point_multiply((int32_t)(1024L * sums[i] - mean), inverse_deviation);
-    int64_t weighted = shift_rounding(normal * weights[i] + bias[i], 10);
+    int64_t normal =
+        fixed_point_multiply(sums[i] * (1 << FIXED_NORM_BITS) - norm.mean, norm.inverse_deviation);
+    int64_t weighted = shift_rounding(normal * weights[i] + bias[i], FIXED_NORM_BITS);
     sums[i] = to_short(fixed_point_multiply((int32_t)weighted, layer->scales[gate].norm));
   }
 }
@@ -136,11 +132,8 @@ static GateScales scales_of_gate(const IntegerLstmAttributes *attributes, int ga
                        fixed_point_from_scale(attributes->hidden_scales.items[gate])};
   if (attributes->peephole_scales.count)
     scales.peephole = fixed_point_from_scale(attributes->peephole_scales.items[gate]);
-  if (attributes->norm_scales.count) {
-    double scale = attributes->norm_scales.items[gate];
-    scales.norm = fixed_point_from_scale(scale);
-    scales.least_variance = (int64_t)fmin(fmax(ldexp(scale, -GATE_BITS) * 10000, 1), INT32_MAX);
-  }
+  if (attributes->norm_scales.count)
+    scales.norm = fixed_point_from_scale(attributes->norm_scales.items[gate]);
   return scales;
 }
 

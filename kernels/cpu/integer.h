@@ -161,7 +161,9 @@ typedef struct IntegerCell {
   int gates;
   int64_t cells;
   const int32_t *input_sums, *hidden_sums; // [gates][cells]
-  CellScale input_scales[4], hidden_scales[4], gated_scale;
+  CellScale input_scales[4], hidden_scales[4], peephole_scales[4], norm_scales[4], gated_scale;
+  const int16_t *peepholes, *norm_weights; // or NULL; these and the bias are not padded
+  const int32_t *norm_bias;
   int32_t gated_zero;
   int32_t *state; // 16-bit numbers
   int state_bits;
@@ -169,8 +171,29 @@ typedef struct IntegerCell {
   int32_t *activations; // scratch, for each gate
 } IntegerCell;
 
+#define MOST_INTEGER_CELLS (1 << 17)
+
+typedef struct CellMoments {
+  int64_t total, squares;
+} CellMoments;
+
+// result = clamp(sums scale + zero, lowest, highest)
+typedef struct ByteScaling {
+  CellScale scale;
+  int32_t zero, lowest, highest;
+} ByteScaling;
+
+// In the order of their use. The output gate comes after `update`, since its peephole sees that.
 typedef struct IntegerCellKernels {
-  void (*advance)(const IntegerCell *cell, int8_t *hidden);
+  void (*add_gate)(const IntegerCell *cell, int gate);
+  CellMoments (*measure_gate)(const IntegerCell *cell, int gate);
+  void (*normalize_gate)(const IntegerCell *cell, int gate, int32_t mean,
+                         CellScale inverse_deviation);
+  void (*activate_gate)(const IntegerCell *cell, int gate);
+  void (*update)(const IntegerCell *cell);
+  void (*show)(const IntegerCell *cell, int8_t *gated);
+  void (*finish_bytes)(const ByteScaling *scaling, const int32_t *sums, int64_t count,
+                       int8_t *result);
 } IntegerCellKernels;
 
 // As ISA_DECLARE and ISA_SELECT. AVX-512 without VNNI runs AVX2's kernels.

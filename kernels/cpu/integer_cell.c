@@ -3,6 +3,7 @@
 #include "kernels/cpu/fixed_vector.h"
 
 #define GATE_BITS 12
+#define NORM_BITS 10
 #define SPLAT(number) ((IntVector){0} + (number))
 
 INLINE IntVector choose(IntVector condition, IntVector if_true, IntVector if_false) {
@@ -74,45 +75,139 @@ INLINE IntVector scaled(IntVector x, CellScale scale) {
   return multiply_fixed(x, &fixed);
 }
 
-static void activate_gate(const IntegerCell *cell, int gate, int32_t *target) {
-  for (int64_t i = 0; i < cell->cells; i += LANES) {
-    int64_t column = gate * cell->cells + i;
-    IntVector sum =
-        to_shorts(scaled(ints_load(cell->input_sums + column), cell->input_scales[gate]));
+// At most `count` lanes are read.
+static IntVector load_shorts(const int16_t *source, int64_t count) {
+  typedef int16_t Shorts __attribute__((vector_size(LANES * 2)));
+  Shorts shorts = {0};
+  if (count >= LANES)
+    memcpy(&shorts, source, sizeof shorts);
+  else
+    memcpy(&shorts, source, (size_t)count * sizeof *source);
+  return __builtin_convertvector(shorts, IntVector);
+}
+
+INLINE IntVector add_saturating(IntVector shorts, IntVector any) {
+  return to_shorts(shorts + ints_clamp(any, -UINT16_MAX, UINT16_MAX));
+}
+
+static int32_t *gate_at(const IntegerCell *cell, int gate) {
+  return cell->activations + gate * round_up(cell->cells, GROUP);
+}
+
+static bool is_candidate(const IntegerCell *cell, int gate) {
+  return gate == cell->gates - 2;
+}
+
+static void add_gate(const IntegerCell *cell, int gate) {
+  int32_t *sums = gate_at(cell, gate);
+  int64_t cells = cell->cells;
+  for (int64_t i = 0; i < cells; i += LANES) {
+    int64_t column = gate * cells + i;
+    IntVector input = scaled(ints_load(cell->input_sums + column), cell->input_scales[gate]);
     IntVector hidden = scaled(ints_load(cell->hidden_sums + column), cell->hidden_scales[gate]);
-    sum = to_shorts(sum + ints_clamp(hidden, -UINT16_MAX, UINT16_MAX));
-    ints_store(target + i,
-               gate == cell->gates - 2 ? hyperbolic_tangent(sum, GATE_BITS) : sigmoid(sum));
+    ints_store(sums + i, add_saturating(to_shorts(input), hidden));
+  }
+  if (!cell->peepholes || is_candidate(cell, gate))
+    return;
+  const int16_t *weights = cell->peepholes + min_int(gate, cell->gates - 2) * cells;
+  for (int64_t i = 0; i < cells; i += LANES) {
+    IntVector seen = product(load_shorts(weights + i, cells - i), ints_load(cell->state + i));
+    ints_store(sums + i,
+               add_saturating(ints_load(sums + i), scaled(seen, cell->peephole_scales[gate])));
   }
 }
 
-static void advance(const IntegerCell *cell, int8_t *hidden) {
-  int64_t stride = round_up(cell->cells, GROUP);
-  for (int gate = 0; gate < cell->gates; gate++)
-    activate_gate(cell, gate, cell->activations + gate * stride);
-  const int32_t *forgets = cell->activations + (cell->gates - 3) * stride;
-  for (int64_t first = 0; first < cell->cells; first += GROUP) {
-    Words words = {0};
+// Squares are summed in two halves, so that no lane overflows.
+static CellMoments measure_gate(const IntegerCell *cell, int gate) {
+  int32_t *sums = gate_at(cell, gate);
+  memset(sums + cell->cells, 0, (size_t)(-cell->cells & (LANES - 1)) * sizeof *sums);
+  IntVector total = {0};
+  IntVector high = {0};
+  IntVector low = {0};
+  for (int64_t i = 0; i < cell->cells; i += LANES) {
+    IntVector sum = ints_load(sums + i);
+    total += sum;
+    high += product(sum, sum) >> 15;
+    low += product(sum, sum) & INT16_MAX;
+  }
+  CellMoments moments = {0};
+  for (int lane = 0; lane < LANES; lane++) {
+    moments.total += total[lane];
+    moments.squares += ((int64_t)high[lane] << 15) + low[lane];
+  }
+  return moments;
+}
+
+// (x * weight + bias) / 2^NORM_BITS, with halves away from zero. The product may exceed 32 bits.
+INLINE IntVector weigh(IntVector x, IntVector weight, IntVector bias) {
+  enum { FRACTION = (1 << NORM_BITS) - 1, HALF = 1 << (NORM_BITS - 1) };
+  IntVector low = product(x & FRACTION, weight) + (bias & FRACTION);
+  IntVector whole = ints_add((IntVector)((BitsVector)(x >> NORM_BITS) * (BitsVector)weight),
+                             (bias >> NORM_BITS) + (low >> NORM_BITS));
+  return ints_add(whole, ((low & FRACTION) + HALF + (whole >> 31)) >> NORM_BITS);
+}
+
+static void normalize_gate(const IntegerCell *cell, int gate, int32_t mean,
+                           CellScale inverse_deviation) {
+  int32_t *sums = gate_at(cell, gate);
+  int64_t cells = cell->cells;
+  for (int64_t i = 0; i < cells; i += LANES) {
+    int64_t column = gate * cells + i;
+    IntVector normal = scaled(ints_load(sums + i) * (1 << NORM_BITS) - mean, inverse_deviation);
+    IntVector bias = {0};
+    if (cells - i >= LANES)
+      bias = ints_load(cell->norm_bias + column);
+    else
+      memcpy(&bias, cell->norm_bias + column, (size_t)(cells - i) * sizeof(int32_t));
+    IntVector weighed = weigh(normal, load_shorts(cell->norm_weights + column, cells - i), bias);
+    ints_store(sums + i, to_shorts(scaled(weighed, cell->norm_scales[gate])));
+  }
+}
+
+static void activate_gate(const IntegerCell *cell, int gate) {
+  int32_t *sums = gate_at(cell, gate);
+  for (int64_t i = 0; i < cell->cells; i += LANES) {
+    IntVector sum = ints_load(sums + i);
+    ints_store(sums + i,
+               is_candidate(cell, gate) ? hyperbolic_tangent(sum, GATE_BITS) : sigmoid(sum));
+  }
+}
+
+static void update(const IntegerCell *cell) {
+  const int32_t *forgets = gate_at(cell, cell->gates - 3);
+  const int32_t *candidates = gate_at(cell, cell->gates - 2);
+  for (int64_t i = 0; i < cell->cells; i += LANES) {
+    IntVector forget = ints_load(forgets + i);
+    IntVector input = cell->gates > 3 ? ints_load(cell->activations + i) : INT16_MAX - forget;
+    IntVector state = shift_down(product(forget, ints_load(cell->state + i)), 15) +
+                      shift_down(product(input, ints_load(candidates + i)), 30 - cell->state_bits);
+    ints_store(cell->state + i, ints_clamp(state, cell->lowest_state, cell->highest_state));
+  }
+}
+
+static void finish_bytes(const ByteScaling *scaling, const int32_t *sums, int64_t count,
+                         int8_t *result) {
+  for (int64_t first = 0; first < count; first += GROUP) {
+    Words words;
     FOR_EACH_PART(part) {
-      int64_t i = first + (int64_t)part * LANES;
-      if (i >= cell->cells)
-        break;
-      IntVector forget = ints_load(forgets + i);
-      IntVector input = cell->gates > 3 ? ints_load(cell->activations + i) : INT16_MAX - forget;
-      IntVector state =
-          shift_down(product(forget, ints_load(cell->state + i)), 15) +
-          shift_down(product(input, ints_load(forgets + stride + i)), 30 - cell->state_bits);
-      state = ints_clamp(state, cell->lowest_state, cell->highest_state);
-      ints_store(cell->state + i, state);
-      IntVector gated = scaled(
-          product(ints_load(forgets + 2 * stride + i), hyperbolic_tangent(state, cell->state_bits)),
-          cell->gated_scale);
+      IntVector sum = scaled(ints_load(sums + first + (int64_t)part * LANES), scaling->scale);
       words.parts[part] =
-          ints_clamp(gated, INT8_MIN - cell->gated_zero, INT8_MAX - cell->gated_zero) +
-          cell->gated_zero;
+          ints_clamp(sum, scaling->lowest - scaling->zero, scaling->highest - scaling->zero) +
+          scaling->zero;
     }
-    bytes_store((uint8_t *)hidden + first, bytes_narrow(words), cell->cells - first);
+    bytes_store((uint8_t *)result + first, bytes_narrow(words), count - first);
   }
 }
 
-const IntegerCellKernels ISA_NAME(integer_cell_kernels) = {advance};
+static void show(const IntegerCell *cell, int8_t *gated) {
+  int32_t *outputs = gate_at(cell, cell->gates - 1);
+  for (int64_t i = 0; i < cell->cells; i += LANES)
+    ints_store(outputs + i,
+               product(ints_load(outputs + i),
+                       hyperbolic_tangent(ints_load(cell->state + i), cell->state_bits)));
+  ByteScaling scaling = {cell->gated_scale, cell->gated_zero, INT8_MIN, INT8_MAX};
+  finish_bytes(&scaling, outputs, cell->cells, gated);
+}
+
+const IntegerCellKernels ISA_NAME(integer_cell_kernels) = {
+    add_gate, measure_gate, normalize_gate, activate_gate, update, show, finish_bytes};

@@ -15,8 +15,9 @@ bool integer_is_depthwise(const Node *node, const Type *weights);
 
 Packing integer_packing(const Node *node, const Type *weights, AxisOrder order);
 
-// True for an integer_lstm that has a step. Both its matrices then get this packing.
-bool integer_lstm_is_plain(const Node *node);
+// For each matrix of an integer_lstm.
+#define INTEGER_LSTM_MATRICES                                                                      \
+  (BIT(INTEGER_LSTM_WEIGHTS) | BIT(INTEGER_LSTM_HIDDEN_WEIGHTS) | BIT(INTEGER_LSTM_PROJECTION))
 Packing integer_lstm_packing(const Type *weights);
 
 // True if the kernels have the step's geometry and epilogue, and what they read at bind is

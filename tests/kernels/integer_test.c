@@ -276,15 +276,44 @@ KERNEL_TEST(integer, global_pool, 6) {
         .kind = "pool");
 }
 
-KERNEL_TEST(integer, lstm, 60) {
+// The round's bits choose peepholes and a layer norm.
+static void add_cell_options(Trial *trial, IntegerLstmAttributes *attributes, Value **operands,
+                             const double *scales) {
+  int gates = attributes->input_scales.count;
+  int64_t cells = operands[INTEGER_LSTM_WEIGHTS]->type.dims[1];
+  if (trial->round & 1) {
+    attributes->peephole_scales = (Floats){scales, gates};
+    operands[INTEGER_LSTM_PEEPHOLES] =
+        trial_constant(trial, TYPE_OF(DTYPE_I16, gates - 1, cells), INT16_MIN, INT16_MAX);
+  }
+  if (trial->round & 2) {
+    attributes->norm_scales = (Floats){scales + 4, gates};
+    operands[INTEGER_LSTM_NORM_WEIGHTS] =
+        trial_constant(trial, TYPE_OF(DTYPE_I16, gates, cells), INT16_MIN, INT16_MAX);
+  }
+}
+
+static void add_projection(Trial *trial, IntegerLstmAttributes *attributes, Value **operands) {
+  const int64_t *dims = operands[INTEGER_LSTM_HIDDEN_WEIGHTS]->type.dims;
+  attributes->projection_scale = 0.002;
+  attributes->projection_clip = PICK_FROM(trial, 0, 40);
+  operands[INTEGER_LSTM_PROJECTION] = any_bytes(trial, TYPE_OF(DTYPE_I8, dims[2], dims[1]), true);
+  if (pick(trial, 0, 1))
+    operands[INTEGER_LSTM_PROJECTION_BIAS] =
+        trial_constant(trial, TYPE_OF(DTYPE_I32, dims[2]), -9000, 9000);
+}
+
+KERNEL_TEST(integer, lstm, 120) {
+  bool projects = trial->round & 4;
   int gates = (int)pick(trial, 3, 4);
   int64_t cells = PICK_FROM(trial, 1, 5, 16, 37);
+  int64_t outputs = projects ? PICK_FROM(trial, 3, 16, 70) : cells;
   int64_t depth = PICK_FROM(trial, 3, 20, 64);
   int64_t batch = pick(trial, 1, 2);
   int64_t steps = PICK_FROM(trial, 1, 7, 51);
-  double scales[8];
+  double scales[16];
   for (int i = 0; i < COUNT_OF(scales); i++)
-    scales[i] = ldexp(random_unit(&trial->seed), (int)pick(trial, -4, 0));
+    scales[i] = ldexp(random_unit(&trial->seed), (int)pick(trial, -4, 0) - (i / 4 == 2 ? 14 : 0));
   IntegerLstmAttributes attributes = {.batch_major = pick(trial, 0, 1),
                                       .input_scales = {scales, gates},
                                       .hidden_scales = {scales + 4, gates},
@@ -296,12 +325,16 @@ KERNEL_TEST(integer, lstm, 60) {
                                       .cell_clip = PICK_FROM(trial, 0, 9000)};
   Type input = attributes.batch_major ? TYPE_OF(DTYPE_I8, batch, steps, depth)
                                       : TYPE_OF(DTYPE_I8, steps, batch, depth);
-  Value *operands[] = {any_bytes(trial, input, false),
-                       any_bytes(trial, TYPE_OF(DTYPE_I8, gates, cells, depth), true),
-                       any_bytes(trial, TYPE_OF(DTYPE_I8, gates, cells, cells), true),
-                       trial_constant(trial, TYPE_OF(DTYPE_I32, gates, cells), -9000, 9000),
-                       any_bytes(trial, TYPE_OF(DTYPE_I8, pick(trial, 1, batch), cells), false),
-                       trial_input(trial, TYPE_OF(DTYPE_I16, batch, cells), INT16_MIN, INT16_MAX)};
+  Value *operands[INTEGER_LSTM_OPERAND_COUNT] = {
+      any_bytes(trial, input, false),
+      any_bytes(trial, TYPE_OF(DTYPE_I8, gates, cells, depth), true),
+      any_bytes(trial, TYPE_OF(DTYPE_I8, gates, cells, outputs), true),
+      trial_constant(trial, TYPE_OF(DTYPE_I32, gates, cells), -9000, 9000),
+      any_bytes(trial, TYPE_OF(DTYPE_I8, pick(trial, 1, batch), outputs), false),
+      trial_input(trial, TYPE_OF(DTYPE_I16, batch, cells), INT16_MIN, INT16_MAX)};
+  add_cell_options(trial, &attributes, operands, scales + 8);
+  if (projects)
+    add_projection(trial, &attributes, operands);
   Value *results[3];
   build_node(trial->builder, OP_INTEGER_LSTM, &attributes, operands, COUNT_OF(operands), results,
              3);
