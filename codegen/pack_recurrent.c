@@ -7,7 +7,7 @@ static void pack_operand(Packer *packer, Node *node, int operand) {
   if (!weights)
     return;
   Packing packing = recurrent_packing(node, operand, &weights->type);
-  if (operand != RECURRENT_WEIGHTS || !packer_pack_narrow(packer, node, operand, &packing))
+  if (!packer_pack_narrow(packer, node, operand, &packing))
     packer_pack(packer, node, operand, &packing);
 }
 

@@ -8,6 +8,7 @@ typedef struct {
   const RecurrentAttributes *attributes;
   Tensor *const *operands;
   RecurrentSizes sizes;
+  const Tensor *mask; // or NULL
   int64_t direction;
   double *gates, *hidden, *cell;
   double *temporary; // one number for each cell
@@ -159,7 +160,7 @@ static void run_sequence(const Evaluation *evaluation, Layer *layer, int64_t seq
     int64_t position = layer->attributes->batch_major ? sequence * sizes->steps + time
                                                       : time * sizes->batch + sequence;
     int64_t row = position * sizes->directions + layer->direction;
-    if (time < length) {
+    if (layer->mask ? tensor_get_int(layer->mask, time * sizes->batch + sequence) : time < length) {
       read_row(layer->operands[RECURRENT_GATES], row, sizes->gates * sizes->cells, layer->gates);
       (op == OP_LSTM ? lstm_step : op == OP_GRU ? gru_step : rnn_step)(layer);
     }
@@ -187,8 +188,9 @@ Status evaluate_recurrent(Evaluation *evaluation) {
       .temporary = ARENA_ARRAY(evaluation->scratch, double, (size_t)sizes.cells),
   };
   const Tensor *lengths = operands[RECURRENT_LENGTHS];
+  layer.mask = lengths && recurrent_is_mask(&lengths->type) ? lengths : NULL;
   for (int64_t sequence = 0; sequence < sizes.batch; sequence++) {
-    int64_t length = lengths ? tensor_get_int(lengths, sequence) : sizes.steps;
+    int64_t length = lengths && !layer.mask ? tensor_get_int(lengths, sequence) : sizes.steps;
     TRY(recurrent_check_length(length, sizes.steps));
     for (layer.direction = 0; layer.direction < sizes.directions; layer.direction++)
       run_sequence(evaluation, &layer, sequence, length);

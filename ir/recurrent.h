@@ -11,6 +11,11 @@ static inline bool op_is_recurrent(Op op) {
   return op == OP_LSTM || op == OP_GRU || op == OP_RNN;
 }
 
+// For the type of the lengths operand.
+static inline bool recurrent_is_mask(const Type *lengths) {
+  return lengths->dtype == DTYPE_BOOL;
+}
+
 int64_t recurrent_gate_count(const Node *node);
 
 // Of an lstm, gru or rnn node, from the types of its first two operands.

@@ -23,9 +23,9 @@ const char *const default_pipeline[] = {
 
     // Recognise larger operators, while they are still spelled as in the source.
     "recognize-activations",
+    "fuse-normalization",
     "fuse-lstm",
     "fuse-gelu",
-    "fuse-normalization",
     "fuse-attention",
 
     // Settle the layout, and move work into convolutions and matrix products.

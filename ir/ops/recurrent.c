@@ -76,9 +76,13 @@ static Status check_lstm_options(const Inference *inference, const RecurrentSize
                         "the projection bias");
 }
 
-static Status check_lengths(const Type *lengths, Dim batch) {
+static Status check_lengths(const Type *lengths, Dim steps, Dim batch) {
   if (!lengths)
     return STATUS_OK;
+  if (recurrent_is_mask(lengths)) {
+    Type expected = TYPE_OF(DTYPE_BOOL, steps, batch);
+    return expect_type(lengths, &expected, "the mask");
+  }
   Type expected = TYPE_OF(dtype_is_integer(lengths->dtype) ? lengths->dtype : DTYPE_I32, batch);
   return expect_type(lengths, &expected, "the sequence lengths");
 }
@@ -108,7 +112,7 @@ Status infer_recurrent(Inference *inference) {
   TRY(expect_operand(inference, RECURRENT_GATES,
                      sequence_type(gates, dim_multiply(sizes.directions, rows)),
                      "the input half of the gates"));
-  TRY(check_lengths(inference->operands[RECURRENT_LENGTHS].type, sizes.batch));
+  TRY(check_lengths(inference->operands[RECURRENT_LENGTHS].type, sizes.steps, sizes.batch));
   TRY(check_initial_state(inference, RECURRENT_HIDDEN, hidden, "the initial hidden state"));
 
   inference->results[RECURRENT_SEQUENCE] =

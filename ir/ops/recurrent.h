@@ -4,7 +4,8 @@
 // T steps, B sequences, D directions, G gates, H cells, P outputs (H without a projection).
 // Past a sequence's length its outputs are zero and its state holds; a reverse direction starts at
 // its last valid step. Absent state is zero, one with a single row serves every sequence, and a
-// clip of 0 means none.
+// clip of 0 means none. A mask may stand in place of the lengths: where it is false, the state
+// holds and is the output too.
 #pragma once
 
 #include "ir/ops/elementwise.h"
@@ -12,7 +13,7 @@
 enum {
   RECURRENT_GATES,   // [T, B, D*G*H], or [B, T, D*G*H] if batch_major
   RECURRENT_WEIGHTS, // R: [D, G*H, P]
-  RECURRENT_LENGTHS, // [B]
+  RECURRENT_LENGTHS, // [B], or a mask: bool [T, B], also if batch_major
   RECURRENT_HIDDEN,  // [D, B, P]
 
   GRU_CANDIDATE_BIAS = RECURRENT_HIDDEN + 1, // [D, H]

@@ -164,6 +164,10 @@ static void build_lstm_options(Builder *builder, SharedWeights *shared, const Ce
   operands[LSTM_CELL] = build_state(builder, cell->cell);
   operands[LSTM_PEEPHOLES] =
       build_vectors(builder, shared, cell, cell->peepholes, cell->gate_count - 1, cell->width);
+  operands[LSTM_NORM_SCALE] =
+      build_vectors(builder, shared, cell, cell->norm_scales, cell->norm_count, cell->width);
+  operands[LSTM_NORM_BIAS] =
+      build_vectors(builder, shared, cell, cell->norm_biases, cell->norm_count, cell->width);
   if (!projection->result)
     return;
   int64_t width = type_dim(&projection->result->type, -1);

@@ -24,6 +24,8 @@ typedef struct Cell {
   Value *new_hidden, *new_cell;
 
   Sum peepholes[MOST_GATES - 1];
+  int norm_count; // all of the gates, or none
+  Sum norm_scales[MOST_GATES], norm_biases[MOST_GATES];
   Projection projection; // of `new_hidden`
   Sum candidate_bias;
 } Cell;

@@ -29,6 +29,8 @@ typedef struct {
   int slot;       // of a state
   Value *last;    // of a recurrent node's own result: its value in the last iteration
   Value *lengths; // if set, a sequence is right only below these, and a node's own is zero after
+  Value *mask;    // of a recurrent node's own result, if its `lengths` are a mask: [steps, rows]
+  bool starts_at_zero; // likewise
 } Outside;
 
 typedef struct {
@@ -112,37 +114,35 @@ static bool is_carried(const Lifter *lifter, const Outside *state, const Value *
 }
 
 static bool carries_its_state(const Lifter *lifter, const Node *step, const Operands *operands,
-                              Value **lengths) {
+                              Guard *hidden) {
   bool is_lstm = step->op == OP_LSTM;
   Value *const *results = step->results;
-  Guard hidden;
   Guard cell;
   if (operands->masks[FORM_SEQUENCE] != BIT(RECURRENT_GATES) ||
       operands->varying !=
           (BIT(RECURRENT_GATES) | BIT(RECURRENT_HIDDEN) | (is_lstm ? BIT(LSTM_CELL) : 0)) ||
       !is_carried(lifter, &operands->items[RECURRENT_HIDDEN], results[RECURRENT_SEQUENCE],
-                  results[RECURRENT_FINAL_HIDDEN], &hidden))
+                  results[RECURRENT_FINAL_HIDDEN], hidden))
     return false;
-  *lengths = hidden.lengths;
   const Value *valid = operands->items[RECURRENT_GATES].lengths;
-  return (!valid || valid == hidden.lengths) &&
+  return (!valid || valid == hidden->lengths) &&
          (!is_lstm || (is_carried(lifter, &operands->items[LSTM_CELL], results[LSTM_FINAL_CELL],
                                   results[LSTM_FINAL_CELL], &cell) &&
-                       cell.lengths == hidden.lengths));
+                       cell.lengths == hidden->lengths));
 }
 
 static bool lift_step(Lifter *lifter, const Node *node, Operands *operands) {
   Builder *builder = &lifter->builder;
   Value **values = operands->values;
-  Value *lengths;
-  if (!carries_its_state(lifter, node, operands, &lengths))
+  Guard guard;
+  if (!carries_its_state(lifter, node, operands, &guard))
     return false;
   for (int i = 0; i < node->operand_count; i++)
     if (operands->masks[FORM_STATE] & BIT(i))
       values[i] = band_is_zero(band_of(values[i]))
                       ? NULL
                       : build_steps(builder, values[i], 1, type_dim(&values[i]->type, -1));
-  values[RECURRENT_LENGTHS] = lengths ? build_lengths(builder, lengths, lifter->steps) : NULL;
+  values[RECURRENT_LENGTHS] = guard.lengths ? build_lengths(builder, &guard, lifter->steps) : NULL;
   RecurrentAttributes attributes = *(const RecurrentAttributes *)node->attributes;
   attributes.batch_major = false;
   Value *results[LSTM_FINAL_CELL + 1];
@@ -153,20 +153,57 @@ static bool lift_step(Lifter *lifter, const Node *node, Operands *operands) {
   lifter->finals[operands->items[RECURRENT_HIDDEN].slot] = results[RECURRENT_FINAL_HIDDEN];
   if (node->op == OP_LSTM)
     lifter->finals[operands->items[LSTM_CELL].slot] = results[LSTM_FINAL_CELL];
-  Outside output = {FORM_SEQUENCE, results[RECURRENT_SEQUENCE],
-                    .last = results[RECURRENT_FINAL_HIDDEN], .lengths = lengths};
+  Outside output = {FORM_SEQUENCE,
+                    results[RECURRENT_SEQUENCE],
+                    .last = results[RECURRENT_FINAL_HIDDEN],
+                    .lengths = guard.lengths,
+                    .mask = guard.is_mask ? values[RECURRENT_LENGTHS] : NULL,
+                    .starts_at_zero = !values[RECURRENT_HIDDEN]};
   set_outside(lifter, node->results[RECURRENT_SEQUENCE], output);
   return set_outside(lifter, node->results[RECURRENT_FINAL_HIDDEN], output);
 }
 
-// Zeros for the sequences that have ended are what a recurrent node gives anyway.
-static bool lift_zeroing(Lifter *lifter, const Node *select) {
-  Guard guard = read_guard(lifter->body, select->results[0]);
+// A carried value that takes a masked node's output wherever there is one. It is the node's state,
+// except before the first such step.
+static bool lift_holding(Lifter *lifter, const Value *held, const Outside *output,
+                         const Outside *carried) {
+  Builder *builder = &lifter->builder;
+  if (carried->form != FORM_STATE ||
+      matrix_source(lifter->body->yield->operands[1 + carried->slot]) != held)
+    return false;
+  Value **final = &lifter->finals[carried->slot];
+  if (*final == output->last || (output->starts_at_zero && band_is_zero(band_of(carried->outer)))) {
+    *final = output->last;
+    return set_outside(lifter, held, (Outside){FORM_SEQUENCE, output->outer});
+  }
+  Value *initial = build_steps(builder, carried->outer, 1, type_dim(&held->type, -1));
+  Value *ones = build_cast(builder, build_unsqueeze(builder, output->mask, INTS(2)), DTYPE_I32);
+  Value *so_far = BUILD(builder, OP_ACCUMULATE, NULL, ones, build_int(builder, 0));
+  Value *in_all = build_reduce(builder, REDUCE_SUM, ones, INTS(0), true);
+  *final = BUILD(builder, OP_SELECT, NULL, build_cast(builder, in_all, DTYPE_BOOL), output->last,
+                 initial);
+  Value *sequence = BUILD(builder, OP_SELECT, NULL, build_cast(builder, so_far, DTYPE_BOOL),
+                          output->outer, initial);
+  return set_outside(lifter, held, (Outside){FORM_SEQUENCE, sequence});
+}
+
+// A choice between a recurrent node's output and what stands for it where the node skips a step.
+static bool lift_choice(Lifter *lifter, Value *choice) {
+  Builder *builder = &lifter->builder;
+  Guard guard = read_guard(lifter->body, choice);
   Outside running = outside_of(lifter, guard.running);
-  return guard.lengths && running.last && running.lengths == guard.lengths &&
-         band_is_zero(band_of(guard.ended)) &&
-         type_dim(&guard.running->type, -1) == type_dim(&select->results[0]->type, -1) &&
-         set_outside(lifter, select->results[0], (Outside){FORM_SEQUENCE, running.outer});
+  if (!guard.lengths || !running.last || running.lengths != guard.lengths ||
+      type_dim(&guard.running->type, -1) != type_dim(&choice->type, -1))
+    return false;
+  if (!band_is_zero(band_of(guard.ended))) {
+    Outside carried = outside_of(lifter, guard.ended);
+    return running.mask && lift_holding(lifter, choice, &running, &carried);
+  }
+  Value *sequence = running.outer;
+  if (running.mask)
+    sequence = BUILD(builder, OP_SELECT, NULL, build_unsqueeze(builder, running.mask, INTS(2)),
+                     sequence, build_scalar(builder, choice->type.dtype, 0));
+  return set_outside(lifter, choice, (Outside){FORM_SEQUENCE, sequence});
 }
 
 static bool lift_reshape(Lifter *lifter, const Node *node, const Outside *source) {
@@ -195,7 +232,7 @@ static bool lift_rowwise(Lifter *lifter, const Node *node, const Operands *opera
 static bool lift_node(Lifter *lifter, const Node *node) {
   if (node->region_count || node->operand_count > LSTM_OPERAND_COUNT)
     return false;
-  if (node->op == OP_SELECT && lift_zeroing(lifter, node))
+  if (node->op == OP_SELECT && lift_choice(lifter, node->results[0]))
     return true;
   Operands operands = {0};
   for (int i = 0; i < node->operand_count; i++) {

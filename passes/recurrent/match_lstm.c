@@ -19,9 +19,53 @@ static void take_peephole(Gate *gate, Band state, Sum *peephole) {
   }
 }
 
+// The layer norm over just these columns that gives a band, or NULL.
+static const Node *norm_of(Band band) {
+  const Node *norm = value_producer(band.value, OP_NORMALIZE);
+  const NormalizeAttributes *attributes = norm ? norm->attributes : NULL;
+  bool fits = norm && band_is_whole(band) && !attributes->rms && attributes->axes.count == 1 &&
+              attributes->axes.items[0] == band.value->type.rank - 1;
+  return fits && is_read_at_most(band.value, 1) ? norm : NULL;
+}
+
+// Adds a norm's scale or bias, which may be absent, to constant terms. False if they are not such.
+static bool add_norm_operand(Gate *terms, Band normalized, Value *operand) {
+  if (operand && !gate_add(terms, band_in(normalized, operand)))
+    return false;
+  for (int i = 0; i < terms->sum.count; i++)
+    if (!is_constant_row(terms->sum.terms[i].value))
+      return false;
+  return terms->product_count == 0;
+}
+
+// If the cell's last gate is a layer norm plus constants, leaves only what is normalised in it.
+static bool take_norm(Cell *cell, Gate *gate) {
+  int index = 0;
+  while (index < gate->sum.count && !norm_of(gate->sum.terms[index]))
+    index++;
+  if (index == gate->sum.count || gate->product_count)
+    return true;
+  Band normalized = gate->sum.terms[index];
+  const Node *norm = normalized.value->node;
+  double epsilon = ((const NormalizeAttributes *)norm->attributes)->epsilon;
+  sum_remove(&gate->sum, index);
+  Gate scale = {.sum.number = !norm->operands[1]};
+  if (normalized.width != cell->width || !add_norm_operand(&scale, normalized, norm->operands[1]) ||
+      !add_norm_operand(gate, normalized, norm->operands[2]) ||
+      (!scale.sum.count && scale.sum.number == 0) ||
+      (cell->norm_count && epsilon != cell->attributes.epsilon))
+    return false;
+  cell->attributes.epsilon = epsilon;
+  cell->norm_scales[cell->norm_count] = scale.sum;
+  cell->norm_biases[cell->norm_count++] = gate->sum;
+  *gate = (Gate){gate->activation};
+  return gate_add(gate, band_of(norm->operands[0]));
+}
+
 static bool add_gate(Cell *cell, Band band, Band state, Sum *peephole) {
   Gate *gate = &cell->gates[cell->gate_count++];
-  if (!read_gate(band, gate) || !activation_equal(gate->activation, cell->attributes.gate))
+  if (!read_gate(band, gate) || !take_norm(cell, gate) ||
+      !activation_equal(gate->activation, cell->attributes.gate))
     return false;
   take_peephole(gate, state, peephole);
   return true;
@@ -55,16 +99,17 @@ static bool match_gates(Cell *cell, Band sum, Band output, unsigned way) {
     return false;
 
   Sum *peephole = cell->peepholes;
-  cell->gate_count = 0;
+  cell->gate_count = cell->norm_count = 0;
   if (coupling != COUPLING_INPUT_FROM_FORGET && !add_gate(cell, input, cell->cell, peephole++))
     return false;
   if (coupling != COUPLING_FORGET_FROM_INPUT && !add_gate(cell, forget, cell->cell, peephole++))
     return false;
   Gate *candidate_gate = &cell->gates[cell->gate_count++];
-  if (!read_gate(candidate, candidate_gate))
+  if (!read_gate(candidate, candidate_gate) || !take_norm(cell, candidate_gate))
     return false;
   cell->attributes.candidate = candidate_gate->activation;
-  return add_gate(cell, output, band_of(cell->new_cell), peephole) && cell_align_products(cell);
+  return add_gate(cell, output, band_of(cell->new_cell), peephole) &&
+         (!cell->norm_count || cell->norm_count == cell->gate_count) && cell_align_products(cell);
 }
 
 static bool add_projection_bias(Projection *projection, Value *bias) {

@@ -109,20 +109,27 @@ static void multiply_part(const Cursor *cursor, const Part *part) {
 }
 
 static bool is_active(const Cursor *cursor, int64_t sequence) {
-  return !cursor->layer->lengths || cursor->time < cursor->layer->lengths[sequence];
+  const Recurrence *layer = cursor->layer;
+  if (layer->mask)
+    return layer->mask[cursor->time * layer->batch + sequence];
+  return !layer->lengths || cursor->time < layer->lengths[sequence];
 }
 
 static float *row_at(const Cursor *cursor, const SequenceRows *rows, int64_t sequence) {
   return rows->data + cursor->time * rows->step_stride + sequence * rows->sequence_stride;
 }
 
-// Past its end, a sequence keeps its state and shows zeros.
+// Past its end, a sequence keeps its state and shows zeros. A masked step shows the state.
 static void hold_state(const Cursor *cursor, int64_t sequence, Range outputs) {
   const Recurrence *layer = cursor->layer;
   int64_t start = sequence * layer->width + outputs.begin;
   size_t bytes = (size_t)(outputs.end - outputs.begin) * sizeof(float);
   memcpy(layer->hidden[!cursor->now] + start, layer->hidden[cursor->now] + start, bytes);
-  memset(row_at(cursor, &layer->output, sequence) + outputs.begin, 0, bytes);
+  float *output = row_at(cursor, &layer->output, sequence) + outputs.begin;
+  if (layer->mask)
+    memcpy(output, layer->hidden[cursor->now] + start, bytes);
+  else
+    memset(output, 0, bytes);
 }
 
 // Gives the new state, or else a result that is still to be multiplied, in `shown`.
@@ -155,19 +162,21 @@ static void project(const Cursor *cursor) {
   const Recurrence *layer = cursor->layer;
   Range own = share_of(cursor, (Range){0, layer->outputs}, PANEL_WIDTH);
   float *result = layer->hidden[!cursor->now] + own.begin;
-  layer->matrix->multiply(&(MatrixProduct){
+  MatrixProduct product = {
       .rows = layer->sequences,
       .columns = own.end - own.begin,
       .depth = layer->cell.cells,
       .input = layer->shown,
       .input_stride = layer->width,
-      .weights = layer->projection + own.begin * layer->cell.cells,
       .panel_stride = layer->cell.cells * PANEL_WIDTH,
       .result = result,
       .result_stride = layer->width,
       .epilogue = {.bias = layer->projection_bias ? layer->projection_bias + own.begin : NULL,
                    .curve = {CURVE_CLIP, -layer->projection_clip, layer->projection_clip}},
-  });
+  };
+  product_set_weights(&product, &layer->projection,
+                      layer->first_projection + own.begin * layer->cell.cells, -1);
+  layer->matrix->multiply(&product);
   for (int64_t i = 0; i < layer->sequences; i++)
     if (is_active(cursor, i))
       memcpy(row_at(cursor, &layer->output, i) + own.begin, result + i * layer->width,
@@ -242,9 +251,9 @@ static void run_whole_step(const Cursor *cursor) {
     sequences = share_of(cursor, sequences, 1);
   }
   finish_cells(cursor, finish_of(layer), sequences, layer->cell.norm_scale ? cells : part.cells,
-               !layer->projection);
+               !layer->projection.data);
   team_barrier(cursor->team, cursor->thread);
-  if (layer->projection) {
+  if (layer->projection.data) {
     project(cursor);
     team_barrier(cursor->team, cursor->thread);
   }

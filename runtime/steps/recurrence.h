@@ -23,10 +23,13 @@ typedef struct Recurrence {
   bool prefetch;          // the weights do not stay in the core's own cache
   int64_t group_cells;    // from `recurrence_group_cells`
   const int64_t *lengths; // or NULL
+  const uint8_t *mask;    // or NULL; its steps are `batch` apart
   SequenceRows gates, output;
-  PanelWeights weights;                      // with a group for each gate
-  int64_t first_weight;                      // of this direction
-  const float *projection, *projection_bias; // packed; either may be NULL
+  PanelWeights weights;    // with a group for each gate
+  int64_t first_weight;    // of this direction
+  PanelWeights projection; // its data may be NULL
+  int64_t first_projection;
+  const float *projection_bias; // or NULL
   float projection_clip;
 
   // Rows for each sequence, `width` floats apart, and `width * gates` for the sums.

@@ -39,8 +39,7 @@ static bool has_usable_packing(const Step *step, int index) {
   if (!view || !view->packing)
     return true;
   Packing expected = recurrent_packing(step->node, index, &view->type);
-  return index == RECURRENT_WEIGHTS ? weights_fit(view, &expected)
-                                    : packing_equals(view->packing, &expected);
+  return weights_fit(view, &expected);
 }
 
 static float bound_of(double clip) {
@@ -146,9 +145,9 @@ typedef struct {
   const Step *step;
   const StepContext *context;
   float *scratch;
-  PanelWeights weights;
-  const float *projection;
+  PanelWeights weights, projection;
   const int64_t *lengths;
+  const uint8_t *mask;
 } Job;
 
 // One direction's part of a dense operand, which may be absent.
@@ -171,13 +170,15 @@ static void aim_layer(Recurrence *layer, const Job *job, int64_t direction, int6
   const RecurrentAttributes *attributes = step->node->attributes;
   layer->reverse = direction || attributes->direction == DIRECTION_REVERSE;
   layer->lengths = job->lengths ? job->lengths + first : NULL;
+  layer->mask = job->mask ? job->mask + first : NULL;
   layer->gates = rows_of(step, step->operands[RECURRENT_GATES],
                          direction * sizes->gates * sizes->cells, first);
   layer->output =
       rows_of(step, step->results[RECURRENT_SEQUENCE], direction * sizes->outputs, first);
   layer->weights = job->weights;
   layer->first_weight = direction * state->weights_size;
-  layer->projection = job->projection ? job->projection + direction * state->projection_size : NULL;
+  layer->projection = job->projection;
+  layer->first_projection = direction * state->projection_size;
   layer->projection_bias = vector_of(lstm_operand(step, LSTM_PROJECTION_BIAS), direction);
   layer->cell.peepholes = vector_of(lstm_operand(step, LSTM_PEEPHOLES), direction);
   layer->cell.norm_scale = vector_of(lstm_operand(step, LSTM_NORM_SCALE), direction);
@@ -230,17 +231,18 @@ static void run_task(void *context, int64_t index, int thread) {
 }
 
 // The matrices of a view as `recurrent_packing` has them; packed into `space` if they are not yet.
-static const float *packed_matrices(const Step *step, int index, float *space) {
+static PanelWeights packed_matrices(const Step *step, int index, float *space) {
   const View *view = step->operands[index];
-  if (!view || view->packing)
-    return view ? view->data : NULL;
-  const MatrixKernels *matrix = ((const RecurrentStep *)step->state)->layer.matrix;
+  const Recurrence *layer = &((const RecurrentStep *)step->state)->layer;
+  if (view->packing)
+    return weights_panels(view, layer->batch);
   Packing packing = recurrent_packing(step->node, index, &view->type);
   int64_t depth = view->type.dims[2];
   for (int64_t group = 0; group < packing.groups; group++)
-    matrix->pack((const float *)view->data + group * packing.columns * depth, 1, depth, depth,
-                 packing.columns, space + group * round_up(packing.columns, PANEL_WIDTH) * depth);
-  return space;
+    layer->matrix->pack((const float *)view->data + group * packing.columns * depth, 1, depth,
+                        depth, packing.columns,
+                        space + group * round_up(packing.columns, PANEL_WIDTH) * depth);
+  return (PanelWeights){.data = space};
 }
 
 static Status run(const Step *step, const StepContext *context) {
@@ -248,17 +250,14 @@ static Status run(const Step *step, const StepContext *context) {
   Job job = {step, context, context->scratch};
   const View *given = step->operands[RECURRENT_LENGTHS];
   int64_t *lengths = (int64_t *)(job.scratch + state->lengths_offset);
-  for (int64_t i = 0; given && i < state->sizes.batch; i++) {
+  job.mask = given && recurrent_is_mask(&given->type) ? given->data : NULL;
+  for (int64_t i = 0; given && !recurrent_is_mask(&given->type) && i < state->sizes.batch; i++) {
     lengths[i] = element_get_int(given->type.dtype, given->data, i);
     TRY(recurrent_check_length(lengths[i], state->sizes.steps));
     job.lengths = lengths;
   }
-  if (step->operands[RECURRENT_WEIGHTS]->packing)
-    job.weights = weights_panels(step->operands[RECURRENT_WEIGHTS], state->sizes.batch);
-  else
-    job.weights.data =
-        packed_matrices(step, RECURRENT_WEIGHTS, job.scratch + state->weights_offset);
-  if (step->node->op == OP_LSTM)
+  job.weights = packed_matrices(step, RECURRENT_WEIGHTS, job.scratch + state->weights_offset);
+  if (lstm_operand(step, LSTM_PROJECTION))
     job.projection = packed_matrices(step, LSTM_PROJECTION, job.scratch + state->projection_offset);
   int64_t count = state->sizes.directions * state->slices;
   if (state->team_size)

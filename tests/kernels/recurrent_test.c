@@ -109,6 +109,8 @@ static void check_with_any_lengths(Trial *trial, Layer *layer, const char *varia
   Type type = TYPE_OF(pick(trial, 0, 1) ? DTYPE_I32 : DTYPE_I64, layer->sizes.batch);
   Value *lengths =
       pick(trial, 0, 2) ? NULL : trial_input(trial, type, 0, (double)layer->sizes.steps + 1);
+  if (!lengths && !pick(trial, 0, 3))
+    lengths = trial_input(trial, TYPE_OF(DTYPE_BOOL, layer->sizes.steps, layer->sizes.batch), 0, 2);
   check_layer(trial, layer, lengths, (Expectation){.variant = variant});
 }
 
@@ -141,8 +143,9 @@ KERNEL_TEST(recurrent, paired_steps_of_a_large_batch, 1) {
   check_with_any_lengths(trial, &layer, "paired");
 }
 
-KERNEL_TEST(recurrent, paired_steps_from_memory, 1) {
-  Layer layer = usual_layer(trial, OP_LSTM, INTS(3), INTS(1), INTS(1031));
+KERNEL_TEST(recurrent, paired_steps_from_memory, 2) {
+  Layer layer = usual_layer(trial, trial->round ? OP_RNN : OP_LSTM, INTS(3), INTS(1 + trial->round),
+                            INTS(1031));
   layer.attributes.direction = DIRECTION_FORWARD;
   check_layer(trial, &layer, NULL, (Expectation){.variant = "paired"});
 }

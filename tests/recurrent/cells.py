@@ -62,6 +62,7 @@ class Spelling:
     forget_bias: str = ""
     gate: str = "sigmoid"
     peepholes: bool = False
+    norm: str = ""  # of each gate: plain, affine, or written (out in plain operators)
     derived: str = ""  # the gate that is 1 - the other
     cell_clip: float = 0
     projection: int = 0
@@ -125,13 +126,30 @@ class Cell:
 
 
 class Lstm(Cell):
+    def normalized(self, gate: str, value: str) -> str:
+        text, norm = self.text, self.spelling.norm
+        if norm in ("", "plain"):
+            return text("normalize", value, attributes="axes=[1], epsilon=0.01") if norm else value
+        scale, bias = (self.weights((gate, role), self.width) for role in ("scale", "bias"))
+        if norm == "affine":
+            return text("normalize", value, scale, bias, attributes="axes=[1], epsilon=0.01")
+        mean = "reduction=mean, keep_dims"
+        centred = text("sub", value, text("reduce", value, [1], attributes=mean))
+        variance = text("reduce", text("mul", centred, centred), [1], attributes=mean)
+        value = text("mul", centred, text("rsqrt", text("add", variance, 0.01)))
+        return text("add", text("mul", value, scale), bias)
+
     def gate(self, sums: dict[str, str], gate: str, c: str) -> str:
         value = sums[gate]
-        if gate == "f" and self.spelling.forget_bias:
-            value = self.text("add", value, self.spelling.forget_bias)
+        forget_bias = gate == "f" and self.spelling.forget_bias
+        if forget_bias and not self.spelling.norm:
+            value = self.text("add", value, forget_bias)
         if self.spelling.peepholes:
             peephole = self.weights(gate + " peephole", self.width)
             value = self.text("add", value, self.text("mul", peephole, c))
+        value = self.normalized(gate, value)
+        if forget_bias and self.spelling.norm:
+            value = self.text("add", value, forget_bias)
         return self.squash(value)
 
     def step(self, x: str, state: list[str]) -> list[str]:
@@ -140,7 +158,7 @@ class Lstm(Cell):
         gates = {gate: self.gate(sums, gate, c) for gate in "if" if gate in sums}
         if spelling.derived:
             gates[spelling.derived] = text("sub", 1.0, *gates.values())
-        added = text("mul", gates["i"], text("tanh", sums["c"]))
+        added = text("mul", gates["i"], text("tanh", self.normalized("c", sums["c"])))
         c = self.clip(text("add", text("mul", gates["f"], c), added), spelling.cell_clip)
         h = text("mul", self.gate(sums, "o", c), text("tanh", c))
         if spelling.projection:

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from harness import assert_same_outputs
 from recurrent.cells import Gru, Lstm, Rnn, Spelling, Text
 from recurrent.test_unrolled import CELLS, DEPTH, WIDTH, state_inputs
 
@@ -175,3 +176,49 @@ def test_sequences_of_several_lengths(fused, test, padding, loops):
     text.lines.append(f"yield(true, {', '.join(chosen)}) }}")
     text.output("%h", "%c", "%g", "%y")
     assert fused(text, {"lengths": np.array([3, 0, 9, 5])})["loop"] == loops
+
+
+@pytest.mark.parametrize("steps, batch", [(5, 1), (5, 4), (0, 4)])
+@pytest.mark.parametrize("start", ["zeros", "inputs"])
+@pytest.mark.parametrize("masked_output", ["last", "state", "zero", "tiled last"])
+@pytest.mark.parametrize("kind", [Lstm, Gru])
+def test_masks(fused, kind, masked_output, start, steps, batch):
+    """As Keras writes them: the last output is carried beside the state."""
+    text, rows = Text(), "n" if batch > 1 and steps else batch
+    cell = kind(text, Spelling("paired"), DEPTH, WIDTH)
+    x = text.input("x", "t", rows, DEPTH)
+    text.lines.append(f"input %mask: bool[t,{rows},1]")
+    initial = [text.input("y0", rows, WIDTH), *state_inputs(text, cell, rows)]
+    if start == "zeros":
+        initial = [text("broadcast", 0.0, text("shape", value)) for value in initial]
+    carried = [text.name() for _ in initial]
+    results = [text.name() for _ in range(len(initial) + 1)]
+    text.lines.append(f"{listed([results])} = loop({length_of(text, x)}, _, {listed([initial])})")
+    text.lines.append(f"do (%i, {listed([carried])}) {{")
+    new = cell.step(text("gather", x, "%i"), carried[1:])
+    mask = text("gather", "%mask", "%i")
+    mask = text("tile", mask, [1, WIDTH]) if "tiled" in masked_output else mask
+    chosen = [text("select", mask, *pair) for pair in zip([new[0], *new], carried, strict=True)]
+    shown = {"state": chosen[1], "zero": text("select", mask, new[0], 0.0)}
+    text.lines.append(f"yield(true, {listed([chosen])}, {shown.get(masked_output, chosen[0])}) }}")
+    text.output(*results)
+    pattern = np.array([[0, 1, 0, 1, 0], [1, 1, 1, 0, 0], [0, 0, 0, 0, 0], [1, 0, 0, 1, 1]], bool)
+    given = {"mask": np.ascontiguousarray(pattern[:batch, :steps].T[..., None])}
+    assert_no_loop(fused(text, given, t=steps, n=batch))
+
+
+@pytest.mark.parametrize("batch", [1, 7])
+def test_w8_narrows_the_projection(tools, batch):
+    cells, outputs, text = 256, 40, Text()
+    operands = [text.input("gates", 3, batch, 2 * 4 * cells), text.weights(2, 4 * cells, outputs)]
+    operands += ["_"] * 6 + [text.weights(2, outputs, cells)]
+    attributes = "direction=both, gate=sigmoid, candidate=tanh, output=tanh, projection_clip=0.5"
+    text.output(text.node("lstm", *operands, attributes=attributes, count=3)[0])
+    model = tools.save(str(text))
+    wide, narrow = (tools.compile(model, "--precision", name) for name in ("fp32", "w8"))
+    saved = wide.stat().st_size - narrow.stat().st_size
+    assert saved > 3 * 2 * 4 * cells * outputs  # more than the recurrent matrices could save
+    inputs = {"gates": np.random.default_rng(1).normal(size=(3, batch, 2048)).astype(np.float32)}
+    interpreted = tools.run(narrow, inputs, "--interp")
+    assert_same_outputs(tools.run(narrow, inputs), interpreted, 1e-5)
+    assert_same_outputs(interpreted, tools.run(wide, inputs), 3e-2)

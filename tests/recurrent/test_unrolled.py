@@ -16,6 +16,9 @@ LSTMS = {
     "square projection": Spelling("paired", projection=WIDTH, fused_bias=True),
     "derived input": Spelling("separate", derived="i", peepholes=True),
     "derived forget": Spelling(derived="f"),
+    "plain norm": Spelling("separate", norm="plain", derived="i"),
+    "affine norm": Spelling("paired", norm="affine", peepholes=True, projection=4),
+    "written norm": Spelling(norm="written", forget_bias="1.0"),
 }
 GRUS = {
     "tensorflow": Spelling(),

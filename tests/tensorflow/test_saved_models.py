@@ -195,3 +195,22 @@ def test_keras_recurrent_layers_are_fused(tools):
     assert "loop(" not in text
     assert " lstm(" in text and " gru(" in text and " normalize(" in text
     assert "erf(" not in text
+
+
+@pytest.mark.filterwarnings("ignore:Layer .* was passed an input with a mask")
+def test_keras_masks_are_fused(tools):
+    layers = tf.keras.layers
+    words, start = layers.Input((None,), dtype="int32", name="x"), layers.Input((5,), name="start")
+    y = layers.Embedding(9, 3, mask_zero=True)(words)
+    outputs = {
+        "both": layers.Bidirectional(layers.LSTM(4, return_sequences=True))(y),
+        "started": layers.GRU(5, return_sequences=True)(y, initial_state=start),
+        "last": layers.LSTM(6)(y),
+    }
+    model = tf.keras.Model({"x": words, "start": start}, outputs)
+    x = np.array([[0, 0, 3, 0, 8], [1, 2, 5, 0, 0], [0, 0, 0, 0, 0]], np.int32)
+    folder, inputs = tools.path(""), {"x": x, "start": floats(3, 5)}
+    model.export(folder, verbose=False)
+    results, expected = tools.run(tools.compile(folder), inputs), model(inputs)
+    assert_close([results[name] for name in expected], expected.values(), 1e-4)
+    assert "loop(" not in tools.aclc(folder, "--emit", "ir").stdout

@@ -36,7 +36,7 @@ static bool accepts(const Step *step) {
     return false;
   for (int i = 0; i < step->node->operand_count; i++) {
     DType dtype = step->operands[i] ? step->operands[i]->type.dtype : DTYPE_F32;
-    if (i == RECURRENT_LENGTHS ? !device_type(dtype) : dtype != DTYPE_F32)
+    if (i == RECURRENT_LENGTHS ? !device_type(dtype) || dtype == DTYPE_BOOL : dtype != DTYPE_F32)
       return false;
   }
   const View *weights = step->operands[RECURRENT_WEIGHTS];
