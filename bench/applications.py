@@ -1,6 +1,7 @@
 """Times trained ONNX models beside the peers at several sizes, and checks their outputs."""
 
 import argparse
+import hashlib
 import os
 import shlex
 import sys
@@ -50,13 +51,23 @@ def interpreted_share(compiled: Compiled, inputs: Path, threads: int) -> float:
     return float(slowest / sum(ms for ms, _ in times))
 
 
-def explain_error(result: Result, compiled: Compiled, path: Path, inputs: Arrays) -> None:
-    from bench.exact import run_exactly
+def exact_outputs(path: Path, inputs: Arrays, folder: Path) -> Arrays:
+    """They are slow to compute, and so are kept beside the models."""
+    key = hashlib.sha256(bytes(path.resolve()) + b"".join(x.tobytes() for x in inputs.values()))
+    kept = folder / f"exact_{key.hexdigest()[:16]}.npz"
+    if not kept.exists():
+        from bench.exact import run_exactly
 
+        np.savez(kept, allow_pickle=False, **run_exactly(path, inputs))
+    return dict(np.load(kept))
+
+
+def explain_error(
+    result: Result, compiled: Compiled, path: Path, inputs: Arrays, exact: Arrays
+) -> None:
     ours, theirs = (
         dict(np.load(compiled.binary.with_name(f"{n}.npz"))) for n in ("ours", REFERENCE)
     )
-    exact = run_exactly(path, inputs)
     result.from_exact = [
         float(np.max([distance(outputs[name], exact[name]) for name in exact]))
         for outputs in (ours, theirs)
@@ -85,7 +96,8 @@ def measure(plan: Plan, application: Application, folder: Path) -> Iterator[Resu
                 application, size, scores, interpreted_share(compiled, file, counts[-1])
             )
             if not scores[-1].error <= NOTABLE_ERROR and REFERENCE in scores[-1].ms:
-                explain_error(result, compiled, model.path, inputs)
+                exact = exact_outputs(model.path, inputs, folder)
+                explain_error(result, compiled, model.path, inputs, exact)
             yield result
 
 

@@ -34,7 +34,7 @@ class Application:
     make: Callable[[Path], Path]  # given the folder of models
     sizes: dict[str, Callable[[], Arrays]]
     streams: bool = False
-    stages: tuple[Stage, ...] = ()  # of a voice that has an ill-conditioned step, which they omit
+    stages: tuple[Stage, ...] = ()  # of a voice that has ill-conditioned steps, which they omit
 
     @property
     def target(self) -> float:
@@ -176,14 +176,14 @@ def streaming(home: Path) -> Application:
 
 PIPER_VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 PITCH = "/decoder/decoder/Unsqueeze_output_0"
-FEATURES, SOURCE, SPECTRUM, POLAR_SPECTRUM = (
+FEATURES, ANGLES, SPECTRUM, POLAR_SPECTRUM = (
     f"/decoder/decoder/generator/{node}_output_0"
-    for node in ("LeakyRelu", "m_source/l_tanh/Tanh", "STFT", "Concat_3")
+    for node in ("LeakyRelu", "m_source/l_sin_gen/Transpose_3", "STFT", "Concat_3")
 )
 KOKORO_STAGES = (
     Stage("text to pitch and features", (), (PITCH, FEATURES)),
-    Stage("pitch to source", (PITCH,), (SOURCE,)),
-    Stage("source to spectrum", (SOURCE,), (SPECTRUM,)),
+    Stage("pitch to angles", (PITCH,), (ANGLES,)),
+    Stage("angles to spectrum", (PITCH, ANGLES), (SPECTRUM,)),
     Stage("phases to sound", (POLAR_SPECTRUM,), ("waveform",)),
 )
 APPLICATIONS = {
