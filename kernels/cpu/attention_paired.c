@@ -93,18 +93,6 @@ static Vector pack_key_pair(const Head *head, int64_t key, const Packed *packed)
   return squares;
 }
 
-// In each half of the four vectors.
-INLINE void transpose_halves(Vector x[ROWS]) {
-  UNROLL
-  for (int round = 0; round < 2; round++) {
-    Vector a = x[0], b = x[1], c = x[2], d = x[3];
-    x[0] = _mm256_unpacklo_ps(a, c);
-    x[1] = _mm256_unpackhi_ps(a, c);
-    x[2] = _mm256_unpacklo_ps(b, d);
-    x[3] = _mm256_unpackhi_ps(b, d);
-  }
-}
-
 // One vector of channels, for the block of keys from `first` on.
 static void pack_value_block(const Head *head, int64_t channel, int64_t first, Vector scales,
                              const Packed *packed) {
@@ -123,7 +111,7 @@ static void pack_value_block(const Head *head, int64_t channel, int64_t first, V
                  ? vector_load(source + (key + i) * stride) * (i == 1 ? second_scales : scales)
                  : (Vector){0};
     excess -= x[0] * x[1];
-    transpose_halves(x);
+    vector_transpose_quads(x);
     UNROLL
     for (int r = 0; r < ROWS; r++)
       _mm256_storeu2_m128(target + (keys + key) * ROWS + r * TURN, target + key * ROWS + r * TURN,
@@ -246,24 +234,27 @@ static void score(const Head *head, const Packed *packed, const Panel *panel, co
 static void weigh(Panel *panel, Block *block) {
   for (int v = 0; v < 2; v++) {
     Vector(*end)[2] = block->scores + block->keys;
-    Vector peak = panel->peaks[v];
-    Vector other = peak;
-    for (Vector(*x)[2] = block->scores; x < end; x += 2) {
-      peak = vector_at_least(peak, x[0][v]);
-      other = vector_at_least(other, x[1][v]);
+    Vector peaks[ROWS] = {panel->peaks[v], panel->peaks[v], panel->peaks[v], panel->peaks[v]};
+    for (Vector(*x)[2] = block->scores; x < end; x += ROWS) {
+      UNROLL
+      for (int r = 0; r < ROWS; r++)
+        peaks[r] = vector_at_least(peaks[r], x[r][v]);
     }
-    peak = vector_at_least(peak, other);
+    Vector peak =
+        vector_at_least(vector_at_least(peaks[0], peaks[1]), vector_at_least(peaks[2], peaks[3]));
     Vector factor = panel->factors[v];
     Vector lowest = -FLOAT_EXPONENT_BIAS / factor;
     Vector total = {0};
     Vector excess = {0};
-    for (Vector(*x)[2] = block->scores; x < end; x++)
-      x[0][v] = exp2_of_product(vector_at_least(x[0][v] - peak, lowest), factor);
     for (Vector(*x)[2] = block->scores; x < end; x += SIGN_PERIOD) {
-      total +=
-          ((x[0][v] + x[1][v]) + (x[2][v] + x[3][v])) + ((x[4][v] + x[5][v]) + (x[6][v] + x[7][v]));
-      x[NEGATED_STEP][v] = -x[NEGATED_STEP][v];
-      excess += x[0][v] * x[1][v] + x[TURN][v] * x[NEGATED_STEP][v];
+      Vector weights[SIGN_PERIOD];
+      UNROLL
+      for (int i = 0; i < SIGN_PERIOD; i++) {
+        weights[i] = exp2_of_product(vector_at_least(x[i][v] - peak, lowest), factor);
+        total += weights[i];
+        x[i][v] = i == NEGATED_STEP ? -weights[i] : weights[i];
+      }
+      excess += weights[0] * weights[1] - weights[TURN] * weights[NEGATED_STEP];
     }
     block->shrink[v] = exp2_of_product(vector_at_least(panel->peaks[v] - peak, lowest), factor);
     block->excess[v] = excess;
@@ -301,7 +292,7 @@ static void store_queries(const Head *head, const Packed *packed, const Panel *p
     UNROLL
     for (int r = 0; r < ROWS; r++)
       x[r] = panel->sums[channel + r][v] * share * packed->value_unscale[channel + r];
-    transpose_halves(x);
+    vector_transpose_quads(x);
     UNROLL
     for (int i = 0; i < LANES; i++)
       if (i < count)

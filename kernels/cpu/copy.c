@@ -74,18 +74,36 @@ INLINE void transpose_tile(const char *source, int64_t source_stride, int loads,
     quad_store(target + i * target_stride, quads[i]);
 }
 
-// For at least four rows and columns; the last tiles overlap their neighbours. Each cache line of
-// the target is finished at once, and those of the source stay in L1 until they are used up.
-static void transpose_words(CopyAxis rows, CopyAxis columns, const char *source, char *target) {
+// Reads a quad from each of LANES places, and writes their transpose as four vectors.
+INLINE void transpose_wide_tile(const char *source, int64_t source_stride, char *target,
+                                int64_t target_stride) {
+  Vector vectors[4];
+  UNROLL
+  for (int i = 0; i < 4; i++)
+    vectors[i] = vector_load_quads(source + i * source_stride, 4 * source_stride);
+  vector_transpose_quads(vectors);
+  UNROLL
+  for (int i = 0; i < 4; i++)
+    memcpy(target + i * target_stride, &vectors[i], CHUNK);
+}
+
+// For at least four rows and `width` columns, which is 4 or LANES; the last tiles overlap their
+// neighbours. Each cache line of the target is finished at once, and those of the source stay in L1
+// until they are used up.
+INLINE void transpose_words(CopyAxis rows, CopyAxis columns, const char *source, char *target,
+                            int width) {
   for (int64_t top = 0; top < rows.count; top += 4 * LINE)
     for (int64_t left = 0; left < columns.count; left += LINE)
       for (int64_t y = top; y < min_int(top + 4 * LINE, rows.count); y += 4) {
         int64_t row = min_int(y, rows.count - 4);
-        for (int64_t x = left; x < min_int(left + LINE, columns.count); x += 4) {
-          int64_t column = min_int(x, columns.count - 4);
-          transpose_tile(source + row * WORD + column * columns.source_stride,
-                         columns.source_stride, 4,
-                         target + row * rows.target_stride + column * WORD, rows.target_stride, 4);
+        for (int64_t x = left; x < min_int(left + LINE, columns.count); x += width) {
+          int64_t column = min_int(x, columns.count - width);
+          const char *from = source + row * WORD + column * columns.source_stride;
+          char *to = target + row * rows.target_stride + column * WORD;
+          if (width == LANES)
+            transpose_wide_tile(from, columns.source_stride, to, rows.target_stride);
+          else
+            transpose_tile(from, columns.source_stride, 4, to, rows.target_stride, 4);
         }
       }
 }
@@ -152,8 +170,10 @@ static void zip_byte_triples(CopyAxis pixels, CopyAxis planes, const char *sourc
 
 // For words that are adjacent along the source's rows and the target's columns.
 static bool try_transpose(CopyAxis rows, CopyAxis columns, const char *source, char *target) {
-  if (rows.count >= 4 && columns.count >= 4)
-    transpose_words(rows, columns, source, target);
+  if (rows.count >= 4 && columns.count >= LANES)
+    transpose_words(rows, columns, source, target, LANES);
+  else if (rows.count >= 4 && columns.count >= 4)
+    transpose_words(rows, columns, source, target, 4);
   else if (columns.count == 3 && rows.target_stride == 3 * WORD)
     zip_triples(rows, columns, source, target);
   else if (columns.count == 2 && rows.count >= 4 && rows.target_stride == 2 * WORD)
