@@ -1,5 +1,6 @@
 """A loaded model."""
 
+import contextlib
 import copy
 import mmap
 import os
@@ -127,6 +128,13 @@ def _unpickle(contents: bytes, settings: tuple[int, bool, float], state: bytes) 
     return model
 
 
+def _map(descriptor: int) -> mmap.mmap:
+    mapping = mmap.mmap(descriptor, 0, prot=mmap.PROT_READ)
+    with contextlib.suppress(OSError):  # the kernel may have no huge pages
+        mapping.madvise(mmap.MADV_HUGEPAGE)
+    return mapping
+
+
 def load(
     model: str | os.PathLike[str] | bytes,
     *,
@@ -143,7 +151,7 @@ def load(
         return Model(aligned_copy(model), threads, interpret, time_limit)
     with open(model, "rb") as file:
         size = os.fstat(file.fileno()).st_size
-        contents = memoryview(mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) if size else b"")
+        contents = memoryview(_map(file.fileno()) if size else b"")
     try:
         return Model(contents, threads, interpret, time_limit)
     except _native.Error as error:
