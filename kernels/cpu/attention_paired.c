@@ -251,9 +251,10 @@ static void weigh(Panel *panel, Block *block) {
       UNROLL
       for (int i = 0; i < SIGN_PERIOD; i++) {
         weights[i] = exp2_of_product(vector_at_least(x[i][v] - peak, lowest), factor);
-        total += weights[i];
         x[i][v] = i == NEGATED_STEP ? -weights[i] : weights[i];
       }
+      total += ((weights[0] + weights[1]) + (weights[2] + weights[3])) +
+               ((weights[4] + weights[5]) + (weights[6] + weights[7]));
       excess += weights[0] * weights[1] - weights[TURN] * weights[NEGATED_STEP];
     }
     block->shrink[v] = exp2_of_product(vector_at_least(panel->peaks[v] - peak, lowest), factor);
