@@ -77,8 +77,8 @@ INLINE IntVector scaled(IntVector x, CellScale scale) {
 
 // At most `count` lanes are read.
 static IntVector load_shorts(const int16_t *source, int64_t count) {
-  typedef int16_t Shorts __attribute__((vector_size(LANES * 2)));
-  Shorts shorts = {0};
+  typedef int16_t HalfWidth __attribute__((vector_size(LANES * 2)));
+  HalfWidth shorts = {0};
   if (count >= LANES)
     memcpy(&shorts, source, sizeof shorts);
   else
