@@ -96,6 +96,9 @@ def random_inputs(model: Model, ports: list[dict[str, Any]]) -> Arrays:
             raise BenchError(f"input {port['name']} is open: give NAME@SHAPE or NAME@inputs.npz")
         code = port["dtype"]
         dtype = np.dtype(code if code == "bool" else DTYPES[code[0]] + code[1:])
-        values = random.uniform(-1, 1, shape) if dtype.kind == "f" else random.integers(0, 2, shape)
+        ends = {"i8": (-128, 128), "u8": (0, 256)}.get(code, (0, 2))
+        values = (
+            random.uniform(-1, 1, shape) if dtype.kind == "f" else random.integers(*ends, shape)
+        )
         arrays[port["name"]] = values.astype(dtype)
     return arrays

@@ -103,7 +103,7 @@ def machine(board: Board) -> str:
         ]
         for profile in board.profiles
     ]
-    header = ["threads", "kernels", "GFLOP/s", "GB/s from cache", "GB/s from memory"]
+    header = ["threads", "kernels", "GFLOP/s", "GB/s from cache", "GB/s from memory", "8-bit GOP/s"]
     intro = setting(board.command, board.scores)
     return f"{intro} That machine's ceilings:\n\n{table(header, rows)}"
 

@@ -15,6 +15,7 @@ from bench import Arrays, BenchError
 from bench.engines import Compiled, Ours, Peer
 from bench.models import Model, random_inputs
 from bench.peers import PACKAGE, peers_for
+from bench.rounding import NOISE_MULTIPLE, is_quantized, reference_runs
 
 ERROR_BUDGET = 1e-4
 OURS = "aclc"
@@ -40,6 +41,7 @@ class Score:
     ms: dict[str, float] = field(default_factory=dict)  # the median of each runtime's best round
     python_ms: float = math.nan  # the same for aclc's Python package
     error: float = math.nan
+    budget: float = ERROR_BUDGET
     start_ms: float = math.nan
     peak_bytes: int = 0
     file_bytes: int = 0
@@ -51,7 +53,7 @@ class Score:
 
     @property
     def right(self) -> bool:
-        return not self.failure and self.error <= ERROR_BUDGET
+        return not self.failure and self.error <= self.budget
 
 
 def worst_error(actual_file: Path, expected_file: Path) -> float:
@@ -67,6 +69,17 @@ def worst_error(actual_file: Path, expected_file: Path) -> float:
             wanted = expected[key].astype(np.float64)
             errors.append(np.linalg.norm(got - wanted) / max(float(np.linalg.norm(wanted)), 1e-30))
     return float(np.max(errors))
+
+
+def judge_quantized(score: Score, path: Path, inputs: Path, ours: Path) -> None:
+    """Sets the error and its budget, as rounding.py explains."""
+    files = []
+    for index, outputs in enumerate(reference_runs(path, dict(np.load(inputs)))):
+        files.append(ours.with_name(f"reference{index}.npz"))
+        np.savez(files[-1], allow_pickle=False, **outputs)
+    score.error = worst_error(ours, files[0])
+    noise = max(worst_error(other, files[0]) for other in files[1:])
+    score.budget = max(NOISE_MULTIPLE * noise, ERROR_BUDGET)
 
 
 @contextlib.contextmanager
@@ -122,6 +135,8 @@ def race(plan: Plan, model: Model, compiled: Compiled, inputs: Path, threads: in
             engines[PACKAGE] = package
         score.ms = best_times(plan, engines)
     score.python_ms = score.ms.pop(PACKAGE, math.nan)
+    if is_quantized(model.path):
+        judge_quantized(score, model.path, inputs, folder / "ours.npz")
     if plan.measures_start:
         score.start_ms = ours.start_ms()
     score.peak_bytes = ours.first["peak_memory_bytes"]

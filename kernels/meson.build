@@ -104,6 +104,7 @@ foreach isa, flags : integer_sets
     '-DBYTE_DOT' in flags ? [] : ['cpu/integer_transforms.c', 'cpu/integer_winograd.c'],
     'cpu/integer_gather.c',
     'cpu/integer_matrix.c',
+    'cpu/integer_probe.c',
     'cpu/integer_tile.c',
     include_directories: includes,
     c_args: lean_flags + flags + [

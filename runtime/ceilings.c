@@ -1,5 +1,6 @@
 #include "runtime/ceilings.h"
 
+#include "kernels/cpu/integer.h"
 #include "kernels/cpu/probe.h"
 #include "support/clock.h"
 #include "support/numbers.h"
@@ -13,6 +14,7 @@ enum { ROUNDS = 200000, SHORT_TRIALS = 20, LONG_TRIALS = 4, CACHE_SWEEPS = 16 };
 
 typedef struct {
   const ProbeKernels *kernels;
+  const IntegerMatrixKernels *integers;
   Pool *pool;
   float *data;
   int64_t share; // floats for each thread
@@ -23,6 +25,12 @@ static void multiply_task(void *context, int64_t index, int thread) {
   (void)index, (void)thread;
   const Probe *probe = context;
   probe->kernels->multiply_add(ROUNDS, 1e-6F);
+}
+
+static void bytes_task(void *context, int64_t index, int thread) {
+  (void)index, (void)thread;
+  const Probe *probe = context;
+  probe->integers->probe(ROUNDS / 4);
 }
 
 static void read_task(void *context, int64_t index, int thread) {
@@ -54,7 +62,8 @@ static double read_rate(Probe *probe, int64_t bytes_each, int sweeps, int trials
 Status ceilings_measure(Arena *arena, int threads, Ceilings *ceilings) {
   Machine machine;
   TRY(machine_detect(&machine));
-  Probe probe = {.kernels = ISA_SELECT(probe_kernels, machine.isa)};
+  Probe probe = {.kernels = ISA_SELECT(probe_kernels, machine.isa),
+                 INTEGER_SELECT(integer_matrix_kernels, &machine)};
   // Pages that were never written are all one page, which would be read from the cache.
   probe.data = memset(arena_block(arena, MEMORY_PROBE_BYTES), 0x3c, MEMORY_PROBE_BYTES);
   TRY(pool_create(threads, &probe.pool));
@@ -63,14 +72,16 @@ Status ceilings_measure(Arena *arena, int threads, Ceilings *ceilings) {
   ceilings->cache_bytes = read_rate(&probe, past_l2, CACHE_SWEEPS, SHORT_TRIALS);
   ceilings->flops =
       best_rate(&probe, multiply_task, SHORT_TRIALS) * ROUNDS * probe.kernels->flops_per_round;
+  ceilings->byte_operations =
+      best_rate(&probe, bytes_task, SHORT_TRIALS) * probe.integers->probe(ROUNDS / 4);
   ceilings->cache_size = (size_t)max_int((int64_t)machine.l3_bytes, (int64_t)machine.l2_bytes);
   pool_destroy(probe.pool);
   arena_free_block(arena, probe.data);
   return STATUS_OK;
 }
 
-double ceilings_floor(const Ceilings *ceilings, double flops, double bytes) {
+double ceilings_floor(const Ceilings *ceilings, double flops, bool on_bytes, double bytes) {
   double cached = fmin(bytes, (double)ceilings->cache_size);
   double moving = cached / ceilings->cache_bytes + (bytes - cached) / ceilings->memory_bytes;
-  return fmax(flops / ceilings->flops, moving);
+  return fmax(flops / (on_bytes ? ceilings->byte_operations : ceilings->flops), moving);
 }

@@ -86,6 +86,8 @@ typedef struct IntegerMatrixKernels {
   int64_t element_bytes; // of the input, as the tile reads it
   size_t (*scratch_size)(int64_t rows, int64_t depth);
   void (*multiply)(const IntegerProduct *product, void *scratch);
+  // Multiplies at the peak rate for a while, and returns how many operations that was.
+  double (*probe)(int64_t rounds);
   // The first takes no weights with zero points, unless it is the second.
   const struct IntegerDepthwiseKernels *depthwise, *widening_depthwise;
   const struct IntegerWinogradKernels *winograd; // NULL where `multiply` is always faster

@@ -219,6 +219,7 @@ const IntegerMatrixKernels ISA_NAME(integer_matrix_kernels) = {
     sizeof(Element),
     scratch_size,
     multiply,
+    ISA_NAME(integer_probe),
 #if defined(BYTE_DOT) && !HAS_EXCESS
     .depthwise = &ISA_NAME(integer_depthwise_kernels),
 #else

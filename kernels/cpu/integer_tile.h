@@ -94,6 +94,8 @@ typedef struct IntegerTile {
 // Any number of rows, and up to TILE_COLUMNS columns. It leaves `ahead` where it got to.
 void ISA_NAME(integer_tiles)(IntegerTile *tile, int64_t rows, int64_t columns);
 
+double ISA_NAME(integer_probe)(int64_t rounds);
+
 // Turns `units` DEPTH_UNITs of a packed panel into what the tile reads, if it ARRANGES_PANELS.
 void ISA_NAME(integer_arrange)(const int8_t *packed, int64_t units, void *arranged);
 

@@ -5,6 +5,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 // A step, or the sum of several. A step's time is its best.
 typedef struct {
@@ -14,7 +15,8 @@ typedef struct {
 } Cost;
 
 static Cost step_cost(const aclc_step *step, const Ceilings *ceilings) {
-  double floor_ms = ceilings_floor(ceilings, step->flops, step->bytes) * 1e3;
+  bool on_bytes = strncmp(step->op, "integer_", strlen("integer_")) == 0;
+  double floor_ms = ceilings_floor(ceilings, step->flops, on_bytes, step->bytes) * 1e3;
   return (Cost){step->kernel, 1,           step->calls ? step->min_ms : 0,
                 floor_ms,     step->flops, step->bytes};
 }
@@ -77,8 +79,10 @@ static void print_profile(Arena *arena, const aclc_step *steps, int count,
   putchar('\n');
   print_sums(arena, costs, count, &total);
   if (isfinite(ceilings->flops))
-    printf("\nceilings: %.0f GFLOP/s; %.0f GB/s from cache, %.0f GB/s from memory\n",
-           ceilings->flops * 1e-9, ceilings->cache_bytes * 1e-9, ceilings->memory_bytes * 1e-9);
+    printf("\nceilings: %.0f GFLOP/s, %.0f GOP/s on bytes; %.0f GB/s from cache, %.0f GB/s from "
+           "memory\n",
+           ceilings->flops * 1e-9, ceilings->byte_operations * 1e-9, ceilings->cache_bytes * 1e-9,
+           ceilings->memory_bytes * 1e-9);
 }
 
 static json_t *step_json(Arena *arena, const aclc_step *step) {
@@ -101,14 +105,15 @@ static json_t *profile_json(Arena *arena, const aclc_step *steps, int count,
   }
   if (!isfinite(ceilings->flops))
     return json_pack("{so}", "steps", list);
-  return json_pack("{so s{sf sf sf}}", "steps", list, "ceilings", "gflops", ceilings->flops * 1e-9,
-                   "cache_gb_per_s", ceilings->cache_bytes * 1e-9, "memory_gb_per_s",
-                   ceilings->memory_bytes * 1e-9);
+  return json_pack("{so s{sf sf sf sf}}", "steps", list, "ceilings", "gflops",
+                   ceilings->flops * 1e-9, "cache_gb_per_s", ceilings->cache_bytes * 1e-9,
+                   "memory_gb_per_s", ceilings->memory_bytes * 1e-9, "int8_gops",
+                   ceilings->byte_operations * 1e-9);
 }
 
 Status timing_profile(Arena *arena, const Job *job, json_t *report) {
   // They are the CPU's, and say nothing of a device.
-  Ceilings ceilings = {INFINITY, INFINITY, INFINITY};
+  Ceilings ceilings = {INFINITY, INFINITY, INFINITY, INFINITY};
   if (!aclc_session_device(job->session))
     TRY(ceilings_measure(arena, aclc_session_threads(job->session), &ceilings));
   const aclc_step *steps = NULL;
