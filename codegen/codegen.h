@@ -6,7 +6,8 @@
 // Chooses each weight's packing, and with it the algorithm of the nodes that use it.
 // A packed constant is left pending: its `packing` is set, its `data` is NULL and its `base` is the
 // plain tensor, so that only one packed weight at a time is ever in memory.
-MUST_USE Status codegen_choose_packings(Module *module, const PassOptions *options);
+// `notices` gains a line for each layer that could not take the precision; it may be NULL.
+MUST_USE Status codegen_choose_packings(Module *module, const PassOptions *options, Names *notices);
 
 // Writes a pending constant's packed data, of the size that `packing_size` gives.
 void codegen_pack(const Tensor *pending, void *packed, Arena *scratch);

@@ -54,11 +54,13 @@ bool pack_conv(Packer *packer, Node *node) {
     return false;
   AxisOrder order;
   Packing packing = conv_packing(node, &weights->type, order);
-  if (node->op == OP_CONV && packer_pack_narrow(packer, node, LINEAR_WEIGHTS, &packing))
+  if (node->op == OP_CONV && narrow_groups_packing(node, &weights->type, order, &packing)) {
+    packer_pack(packer, node, LINEAR_WEIGHTS, &packing);
     return true;
+  }
   Tiling tiling;
   PointList points;
-  if (node->op == OP_CONV && !narrow_groups_packing(node, &weights->type, order, &packing)) {
+  if (node->op == OP_CONV) {
     TilingProblem problem = describe_conv(node, &weights->type, &packing);
     if (tiling_choose(&problem, packer->options->math, &tiling) && can_be_transformed(weights)) {
       packing.tiles = (Ints){tiling.tiles, problem.axis_count};
@@ -66,6 +68,7 @@ bool pack_conv(Packer *packer, Node *node) {
       packing.points = winograd_points(tiling.sizes, problem.axis_count, points);
     }
   }
-  packer_pack(packer, node, LINEAR_WEIGHTS, &packing);
+  if (!packer_pack_narrow(packer, node, LINEAR_WEIGHTS, &packing))
+    packer_pack(packer, node, LINEAR_WEIGHTS, &packing);
   return true;
 }

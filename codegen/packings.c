@@ -1,6 +1,7 @@
 #include "codegen/packings.h"
 
 #include "codegen/expand.h"
+#include "runtime/steps/weights.h"
 
 #include <float.h>
 #include <math.h>
@@ -10,13 +11,16 @@
 // A product waits for memory if it has at most this many rows, and at least this many weights.
 #define FEW_ROWS 32
 #define MANY_WEIGHTS 65536
+#define LONGEST_NOTICE 1024
+// The largest bf16. A larger weight might round to infinity, in any narrow type.
+#define LARGEST_NARROW_WEIGHT 0x1.FEp127F
 
 typedef ARRAY(Value *) Values;
 
 // What has been made from one value.
 typedef struct {
   Quantized source;
-  bool is_scanned, is_finite;
+  bool is_scanned, is_finite, is_huge;
   Values packed;
 } Derived;
 
@@ -27,17 +31,33 @@ static Derived *derived_from(Packer *packer, const Value *value) {
   return *slot;
 }
 
-static bool is_finite(Packer *packer, const Value *constant) {
+static const Derived *scan(Packer *packer, const Value *constant) {
   Derived *derived = derived_from(packer, constant);
   if (!derived->is_scanned) {
     const float *weights = constant->constant->data;
     int finite = 1;
-    for (int64_t i = 0, count = tensor_count(constant->constant); i < count; i++)
+    int huge = 0;
+    for (int64_t i = 0, count = tensor_count(constant->constant); i < count; i++) {
       finite &= fabsf(weights[i]) <= FLT_MAX;
+      huge |= fabsf(weights[i]) > LARGEST_NARROW_WEIGHT;
+    }
+    derived->is_huge = huge;
     derived->is_scanned = true;
     derived->is_finite = finite;
   }
-  return derived->is_finite;
+  return derived;
+}
+
+static void note_misfit(Packer *packer, const Node *node, const char *cause) {
+  if (!packer->notices || packer->options->precision <= PRECISION_FP32 ||
+      pass_keeps_float(packer->options, node))
+    return;
+  Arena *arena = packer->module->arena;
+  Status notice = node_error(node, status_error("stays in fp32, since a weight is %s", cause));
+  char line[LONGEST_NOTICE];
+  snprintf(line, sizeof line, "%s", status_message(notice));
+  status_free(notice);
+  ARRAY_PUSH(arena, packer->notices, arena_string(arena, line));
 }
 
 const Tensor *packer_weights(Packer *packer, Node *node, int operand) {
@@ -48,10 +68,12 @@ const Tensor *packer_weights(Packer *packer, Node *node, int operand) {
   if (expanded)
     derived_from(packer, expanded)->source = source;
   const Tensor *tensor = node->operands[operand]->constant;
-  return tensor && !tensor->packing && tensor_count(tensor) &&
-                 is_finite(packer, node->operands[operand])
-             ? tensor
-             : NULL;
+  if (!tensor || tensor->packing || !tensor_count(tensor))
+    return NULL;
+  if (scan(packer, node->operands[operand])->is_finite)
+    return tensor;
+  note_misfit(packer, node, "infinite or NaN");
+  return NULL;
 }
 
 static Value *pending_constant(Module *module, const Value *plain, const Packing *packing) {
@@ -127,6 +149,10 @@ static DType half_that_holds(const Tensor *weights) {
   return used & beyond_f16 ? DTYPE_NONE : used & beyond_bf16 ? DTYPE_F16 : DTYPE_BF16;
 }
 
+static bool has_half_arithmetic(const Packer *packer, const Node *node) {
+  return packer->module->target == TARGET_CPU && (node->op == OP_MATMUL || node->op == OP_CONV);
+}
+
 bool packer_pack_narrow(Packer *packer, Node *node, int operand, const Packing *packing) {
   static const DType asked[] = {[PRECISION_FP16] = DTYPE_F16,
                                 [PRECISION_BF16] = DTYPE_BF16,
@@ -136,6 +162,10 @@ bool packer_pack_narrow(Packer *packer, Node *node, int operand, const Packing *
   if (precision == PRECISION_FP32 || pass_keeps_float(packer->options, node))
     return false;
   const Value *plain = node->operands[operand];
+  if (scan(packer, plain)->is_huge) {
+    note_misfit(packer, node, "too large for a narrower type");
+    return false;
+  }
   Quantized source = derived_from(packer, plain)->source;
   Packing stored = *packing;
   Value *narrow = NULL;
@@ -146,6 +176,8 @@ bool packer_pack_narrow(Packer *packer, Node *node, int operand, const Packing *
   }
   stored.storage = asked[precision];
   stored.block_depth = 0;
+  if (dtype_is_float(stored.storage) && has_half_arithmetic(packer, node))
+    packing_allow_half_arithmetic(&stored, stored.storage);
   if (!narrow && stored.storage)
     narrow = narrow_form(packer, plain, stored, false);
   if (!narrow && may_wait_for_memory(node, &plain->type)) {
@@ -175,10 +207,10 @@ static void choose_in_graph(Packer *packer, Graph *graph) {
   }
 }
 
-Status codegen_choose_packings(Module *module, const PassOptions *options) {
+Status codegen_choose_packings(Module *module, const PassOptions *options, Names *notices) {
   if (module->target == TARGET_INTERP)
     return STATUS_OK;
-  Packer packer = {module, options, {arena_create(module->arena)}};
+  Packer packer = {module, options, {arena_create(module->arena)}, .notices = notices};
   choose_in_graph(&packer, module->graph);
   arena_destroy(packer.packed.arena);
   module_release_unused(module);

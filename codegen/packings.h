@@ -10,6 +10,7 @@ typedef struct Packer {
   const PassOptions *options;
   Map packed;     // for each plain constant, the packed values made from it
   size_t garbage; // bytes of plain constants that are no longer used
+  Names *notices; // may be NULL
 } Packer;
 
 // The operand's tensor if it is a plain f32 constant that is not empty, otherwise NULL.
@@ -21,7 +22,7 @@ const Tensor *packer_weights(Packer *packer, Node *node, int operand);
 void packer_pack(Packer *packer, Node *node, int operand, const Packing *packing);
 
 // Stores that operand in fewer bits, if the source did or the precision asks for it. False if it is
-// to stay f32. The packing has no tiles.
+// to stay f32. Any tiles of the packing become advice.
 bool packer_pack_narrow(Packer *packer, Node *node, int operand, const Packing *packing);
 
 // One function for each family, tried in this order. It returns true if the node was its own.

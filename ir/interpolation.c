@@ -80,8 +80,7 @@ double interpolation_basis(const double *points, int size, int point, double *co
   return value;
 }
 
-// Rows are [point][phase], and columns are taps.
-static void fill_evaluation(const InterpolationAxis *axis, Matrix matrix) {
+void interpolation_factors(const InterpolationAxis *axis, Matrix matrix) {
   int finite = axis->size - 1;
   for (int point = 0; point < finite; point++) {
     double basis[MAX_AXIS_VALUES];
@@ -161,7 +160,7 @@ static void convert_panel(const Interpolation *interpolation, bool forward, cons
                           float *target, InterpolationSpace *space) {
   memset(space->matrices, 0, sizeof space->matrices);
   for (int i = 0; i < interpolation->axis_count; i++)
-    (forward ? fill_evaluation : fill_recovery)(&interpolation->axes[i], space->matrices[i]);
+    (forward ? interpolation_factors : fill_recovery)(&interpolation->axes[i], space->matrices[i]);
   fill_places(interpolation, space->places);
   int64_t stored = interpolation->positions * interpolation->phases;
   int64_t source_count = forward ? interpolation->taps : stored;

@@ -34,6 +34,10 @@ MUST_USE Status interpolation_describe(const Packing *packing, const Type *type,
 // other than number `point`. Returns its value at that point, or 1 for infinity.
 double interpolation_basis(const double *points, int size, int point, double *coefficients);
 
+// Writes the factor of each tap in one axis's values, as [point][phase][tap], over zeros.
+void interpolation_factors(const InterpolationAxis *axis,
+                           double matrix[MAX_AXIS_VALUES][MAX_AXIS_VALUES]);
+
 // Working memory for the two functions below.
 typedef struct InterpolationSpace {
   double matrices[MAX_KERNEL_AXES][MAX_AXIS_VALUES][MAX_AXIS_VALUES];

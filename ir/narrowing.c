@@ -2,6 +2,7 @@
 
 #include "support/numbers.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -18,6 +19,8 @@ static int64_t block_depth(const Packing *packing, int64_t depth) {
 }
 
 size_t narrowing_element_bytes(const Packing *packing, int64_t depth) {
+  depth = round_up(depth, max_int(packing->depth_multiple, 1));
+  depth = round_up(depth, max_int(packing->depth_unit, 1));
   int64_t rows = packing->storage == DTYPE_I4 ? divide_up(depth, 2) : depth;
   return (size_t)(rows * packing->panel_width) * dtype_size(packing->storage);
 }
@@ -73,19 +76,27 @@ static bool find_grid(const Run *run, DType storage, Grid *grid) {
   return false;
 }
 
-// A float type is scaled by a power of two, which keeps every weight in its range.
+// f16 is scaled by a power of two, which brings the largest weight between 128 and 256.
 static Grid nearest_grid(const Run *run, DType storage) {
   float largest = fmaxf(-run->lowest, run->highest);
-  float scale = dtype_is_float(storage) ? ldexpf(1, largest == 0 ? 0 : ilogbf(largest) - 8)
-                                        : largest / (float)dtype_highest(storage);
-  return (Grid){isnormal(scale) ? scale : 1, 0};
+  if (storage == DTYPE_BF16 || largest == 0)
+    return (Grid){1, 0};
+  float scale = storage == DTYPE_F16 ? ldexpf(1, ilogbf(largest) - 7)
+                                     : largest / (float)dtype_highest(storage);
+  return (Grid){fmaxf(scale, FLT_MIN), 0};
+}
+
+static int64_t element_index(const Packing *packing, int64_t step, int64_t column) {
+  int64_t unit = packing->depth_unit;
+  return unit > 1 ? (step / unit * packing->panel_width + column) * unit + step % unit
+                  : step * packing->panel_width + column;
 }
 
 static float load_element(const Packing *packing, const void *elements, int64_t step,
                           int64_t column) {
   int64_t width = packing->panel_width;
   if (packing->storage != DTYPE_I4)
-    return (float)element_get(packing->storage, elements, step * width + column);
+    return (float)element_get(packing->storage, elements, element_index(packing, step, column));
   uint8_t nibble = ((const uint8_t *)elements)[step / 2 * width + column] >> (step % 2 * 4);
   return (float)element_get(DTYPE_I4, &nibble, 0);
 }
@@ -98,7 +109,7 @@ static void store_element(const Packing *packing, void *elements, int64_t step, 
   else if (packing->storage == DTYPE_I8)
     ((int8_t *)elements)[step * width + column] = (int8_t)lrintf(value);
   else
-    element_set(packing->storage, elements, step * width + column, value);
+    element_set(packing->storage, elements, element_index(packing, step, column), value);
 }
 
 bool narrowing_store(const Packing *packing, int64_t depth, const float *panel, void *elements,

@@ -19,7 +19,8 @@ const Schema packing_schema = SCHEMA(
     FIELD(Packing, panel_width, INT), FIELD(Packing, tiles, INTS), FIELD(Packing, phases, INTS),
     FIELD(Packing, points, FLOATS), FIELD(Packing, norms, BOOL),
     FIELD_OF(Packing, storage, ENUM, dtype_names), FIELD(Packing, block_depth, INT),
-    FIELD(Packing, depth_unit, INT), FIELD(Packing, sums, BOOL));
+    FIELD(Packing, depth_unit, INT), FIELD(Packing, sums, BOOL),
+    FIELD(Packing, depth_multiple, INT), FIELD(Packing, rounds_input, BOOL));
 
 // A packing worked out for one type.
 typedef struct {
@@ -44,23 +45,34 @@ static bool is_order(Ints order, int rank) {
   return order.count == 0 || (order.count == rank && seen == BIT(rank) - 1);
 }
 
-static Status describe_panels(const Packing *packing, const Type *type, Panels *panels) {
-  if (!type_is_static(type) || type_count(type) == 0 || !is_order(packing->order, type->rank))
-    return status_error("its order does not fit %s", type_text(type).text);
+static Status check_elements(const Packing *packing, const Type *type) {
+  bool is_half = packing->storage == DTYPE_F16 || packing->storage == DTYPE_BF16;
   if (packing->panel_width < 1 || packing->panel_width > MAX_PANEL_WIDTH)
     return status_error("its panel width is not between 1 and %d", MAX_PANEL_WIDTH);
   if (packing->norms && type->dtype != DTYPE_F32)
     return status_error("only f32 has norms");
   if (packing->storage && (!narrowing_has_storage(packing->storage) || type->dtype != DTYPE_F32 ||
-                           packing->norms || packing->tiles.count || packing->panel_width % 4))
+                           packing->norms || packing->panel_width % 4))
     return status_error("it cannot be stored as %s", dtype_name(packing->storage));
   if (packing->block_depth < 0 || packing->block_depth > type_count(type))
     return status_error("its blocks do not fit %s", type_text(type).text);
   if (packing->depth_unit < 0 || packing->depth_unit > MAX_DEPTH_UNIT ||
-      (packing->depth_unit && (packing->tiles.count || packing->norms || packing->storage)))
+      (packing->depth_unit && !is_half &&
+       (packing->tiles.count || packing->norms || packing->storage)))
     return status_error("its depth cannot be stored in units of that size");
   if (packing->sums && (type->dtype != DTYPE_I8 || packing->panel_width % sizeof(int32_t)))
     return status_error("only i8, in panels of whole words, has sums");
+  if (packing->depth_multiple < 0 || packing->depth_multiple > MAX_DEPTH_UNIT ||
+      (!is_half && (packing->depth_multiple || packing->rounds_input)))
+    return status_error("only f16 and bf16 are padded, by at most %d, or round their input",
+                        MAX_DEPTH_UNIT);
+  return STATUS_OK;
+}
+
+static Status describe_panels(const Packing *packing, const Type *type, Panels *panels) {
+  if (!type_is_static(type) || type_count(type) == 0 || !is_order(packing->order, type->rank))
+    return status_error("its order does not fit %s", type_text(type).text);
+  TRY(check_elements(packing, type));
   int64_t leading = 1;
   int64_t wanted = 0;
   int axis = 0;
@@ -227,11 +239,12 @@ static bool convert(const Packing *packing, const Type *type, char *plain, char 
   const int64_t *columns =
       plain_offsets(packing, type, 0, panels.depth_axis, packing->groups * packing->columns, arena);
   PlainPanel place = {.depth = panels.depth, .width = width};
-  place.unit = max_int(packing->depth_unit, 1);
+  place.unit = packing->storage ? 1 : max_int(packing->depth_unit, 1);
   place.plain = plain;
   place.depth_offsets =
       plain_offsets(packing, type, panels.depth_axis, type->rank, panels.depth, arena);
-  InterpolationSpace *space = packing->tiles.count ? arena_block(arena, sizeof *space) : NULL;
+  InterpolationSpace *space =
+      packing->tiles.count && !packing->storage ? arena_block(arena, sizeof *space) : NULL;
   void *taps =
       arena_block(arena, space || packing->storage ? (size_t)(panels.depth * width) * size : 0);
   bool exact = true;

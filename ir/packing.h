@@ -12,7 +12,8 @@
 //
 // With `tiles`, the transposed tensor is f32 [groups * columns, kernel..., channels], and the depth
 // [kernel..., channels] is stored as [points..., phases..., channels] for a Cook-Toom convolution;
-// see ir/interpolation.h.
+// see ir/interpolation.h. With a `storage` too, the taps are stored as they are, and the tiles are
+// only advice to a kernel that transforms them as it goes.
 struct Packing {
   Ints order;
   int64_t groups, columns;
@@ -35,6 +36,11 @@ struct Packing {
   int64_t depth_unit;
   // For i8: after the last panel comes the sum of each stored column, as i32.
   bool sums;
+  // For f16 and bf16 storage: the stored depth is padded with zeros to a multiple of this.
+  int64_t depth_multiple;
+  // For f16 and bf16 storage: a product may round its input to that type too, and compute in it.
+  // Zeros are then 0, and f16 elements at most 256 in magnitude.
+  bool rounds_input;
 };
 
 extern const Schema packing_schema;

@@ -25,6 +25,7 @@ kernel_sources += files(
   'cpu/matrix_strip.c',
   'cpu/matrix.c',
   'cpu/narrow.c',
+  'cpu/narrow_transform.c',
   'cpu/recurrent.c',
   'cpu/recurrent_product.c',
   'cpu/activation.c',
@@ -56,6 +57,37 @@ foreach isa, flags : instruction_sets
       '-DBUILD_' + isa.to_upper(),
       # Generic kernels cannot spell out their multiply-adds, so loops that must agree would not.
       '-ffp-contract=' + (isa == 'generic' ? 'off' : 'fast'),
+      '-Wno-psabi',
+    ],
+  )
+endforeach
+
+# 16-bit arithmetic: a library for each extension, on top of the float kernels of one set.
+half_sets = {}
+if host_machine.cpu_family() == 'aarch64'
+  half_sets = {
+    'neon_fp16': ['neon', '-march=armv8.2-a+fp16'],
+    'neon_bf16': ['neon', '-march=armv8.2-a+bf16'],
+  }
+elif 'avx512' in instruction_sets
+  half_sets = {'avx512_bf16': ['avx512', []], 'amx_bf16': ['avx512', []]}
+elif get_option('c_args').contains('-DGENERIC_AS_AVX512')
+  half_sets = {'avx512_bf16': ['generic', []], 'amx_bf16': ['generic', []]}
+endif
+
+foreach name, base : half_sets
+  kernel_libraries += static_library(
+    'half_' + name,
+    name == 'amx_bf16' ? 'cpu/half_amx.c' : 'cpu/half_matrix.c',
+    include_directories: includes,
+    c_args: lean_flags + instruction_sets[base[0]] + [
+      base[1],
+      '-DISA_SUFFIX=' + base[0],
+      '-DBUILD_' + base[0].to_upper(),
+      '-DHALF_' + name.to_upper(),
+      '-DHALF_SUFFIX=' + name,
+      '-DHALF_NAME="@0@"'.format(name),
+      '-ffp-contract=fast',
       '-Wno-psabi',
     ],
   )

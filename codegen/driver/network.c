@@ -39,6 +39,10 @@ void aclc_network_free(aclc_network *network) {
   arena_destroy(network->arena);
 }
 
+const char *aclc_network_notice(const aclc_network *network, int index) {
+  return index >= 0 && index < network->notices.count ? network->notices.items[index] : NULL;
+}
+
 Status network_name_file(const aclc_network *network, Status cause) {
   if (!cause || !network->path)
     return cause;

@@ -31,6 +31,8 @@ struct aclc_network {
 
   Samples samples;
 
+  Names notices; // in the module's arena
+
   History *history; // for an HTML report
 };
 

@@ -66,7 +66,7 @@ static Status optimize(aclc_network *network) {
 }
 
 static Status pack(aclc_network *network) {
-  TRY(codegen_choose_packings(network->module, &network->options->pass));
+  TRY(codegen_choose_packings(network->module, &network->options->pass, &network->notices));
   TRY(status_wrap(module_verify(network->module), "internal error after packing"));
   return finish_step(network, STAGE_PACK);
 }

@@ -90,6 +90,11 @@ ACLC_API aclc_error *aclc_network_load(aclc_network *network, aclc_model **model
 ACLC_API aclc_error *aclc_network_verify(aclc_network *network, const aclc_tensor *inputs,
                                          double *largest_error);
 
+/* Once the network is compiled: lines that its user should see, such as one for each layer whose
+ * weights do not fit the requested precision. They count from 0, end with NULL, and live as long as
+ * the network. */
+ACLC_API const char *aclc_network_notice(const aclc_network *network, int index);
+
 /* ---- Building a network in C ----
  *
  * Types, constants and operations are written as in the text IR, and formatted as by printf.

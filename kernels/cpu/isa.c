@@ -8,6 +8,8 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
 #elif defined(__aarch64__)
 #include <sys/auxv.h>
 #endif
@@ -35,6 +37,16 @@ static unsigned features_of(Isa isa) {
   unsigned features = 0;
 #if defined(__x86_64__)
   unsigned words[4] = {0};
+  if (isa == ISA_AVX512 && __builtin_cpu_supports("avx512bf16")) {
+    unsigned amx = 1U << 22 | 1U << 24 | 1U << 25; // bf16, the registers, bytes
+    unsigned unused = 0;
+    __get_cpuid_count(7, 0, &unused, &unused, &unused, &words[3]);
+    // On Intel's cores the vector instruction is no faster than f32.
+    if ((words[3] & amx) == amx)
+      features |= FEATURE_BF16 | FEATURE_TILES;
+    else if (!__builtin_cpu_is("intel"))
+      features |= FEATURE_BF16;
+  }
   if (isa == ISA_AVX2)
     __get_cpuid_count(7, 1, &words[0], &words[1], &words[2], &words[3]);
   if (words[0] & bit_AVXVNNI || (isa == ISA_AVX512 && __builtin_cpu_supports("avx512vnni")))
@@ -44,10 +56,29 @@ static unsigned features_of(Isa isa) {
     features |= FEATURE_BYTE_DOT;
   if (isa == ISA_NEON && getauxval(AT_HWCAP2) & HWCAP2_I8MM)
     features |= FEATURE_BYTE_MATRIX;
+  if (isa == ISA_NEON && getauxval(AT_HWCAP) & HWCAP_ASIMDHP)
+    features |= FEATURE_FP16;
+  if (isa == ISA_NEON && getauxval(AT_HWCAP2) & HWCAP2_BF16)
+    features |= FEATURE_BF16;
 #else
   (void)isa;
 #endif
   return features;
+}
+
+bool machine_may_use_tiles(const Machine *machine) {
+  if (!(machine->features & FEATURE_TILES))
+    return false;
+#if defined(__x86_64__) && !defined(WITHOUT_AVX512)
+  enum { REQUEST_PERMISSION = 0x1023, TILE_DATA = 18 };
+  // The first answer stands, so that a model's results do not change between bindings.
+  static atomic_int answer;
+  if (!answer)
+    answer = syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) == 0 ? 1 : -1;
+  return answer > 0;
+#else
+  return true;
+#endif
 }
 
 // Arm's C library does not know its caches, so `typical` describes a Cortex-A76.

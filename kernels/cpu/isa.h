@@ -7,6 +7,7 @@
 
 #include "support/status.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 
 typedef enum { ISA_GENERIC, ISA_NEON, ISA_AVX2, ISA_AVX512 } Isa;
@@ -22,6 +23,9 @@ typedef enum { ISA_GENERIC, ISA_NEON, ISA_AVX2, ISA_AVX512 } Isa;
 enum {
   FEATURE_BYTE_DOT = 1,    // AVX-VNNI, AVX-512 VNNI, or Arm's dot product
   FEATURE_BYTE_MATRIX = 2, // Arm's i8mm
+  FEATURE_FP16 = 4,        // Armv8.2's arithmetic in f16
+  FEATURE_BF16 = 8,        // AVX-512 BF16, or Arm's BF16
+  FEATURE_TILES = 16,      // AMX, for bf16 and bytes; see `machine_may_use_tiles`
 };
 
 // What kernels may tune for. Only the instruction set may change their results.
@@ -34,6 +38,10 @@ typedef struct Machine {
 
 // Describes this CPU, for one thread. The environment variable ACLC_ISA caps the instruction set.
 MUST_USE Status machine_detect(Machine *machine);
+
+// True if the CPU has AMX and the system grants it. Asking makes the whole process's signal frames
+// larger, so it is left until a kernel needs the tiles.
+bool machine_may_use_tiles(const Machine *machine);
 
 const char *isa_name(Isa isa);
 

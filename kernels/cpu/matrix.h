@@ -17,6 +17,7 @@ typedef enum {
   STORAGE_I8,
   STORAGE_F16,
   STORAGE_BF16,
+  STORAGE_BF16_PAIRS, // [depth / 2][PANEL_WIDTH][2]
   STORAGE_COUNT
 } WeightStorage;
 
@@ -29,6 +30,7 @@ typedef struct PanelWeights {
   // Narrow weights are converted in registers for each pair of rows, instead of once for all. That
   // changes the order of the sums, so it must not depend on how the work is split.
   bool few_rows;
+  int64_t panel_bytes;
 } PanelWeights;
 
 // result = epilogue(input weights). Strides count floats.

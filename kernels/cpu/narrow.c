@@ -26,6 +26,8 @@ INLINE IntVector load_bytes(const char *source) {
 INLINE int64_t step_offset(WeightStorage storage, int64_t step) {
   if (storage == STORAGE_I4)
     return (step >> 1) * PANEL_WIDTH;
+  if (storage == STORAGE_BF16_PAIRS)
+    return (step >> 1) * PANEL_WIDTH * 4;
   return step * PANEL_WIDTH * (storage == STORAGE_I8 ? 1 : 2);
 }
 
@@ -35,6 +37,10 @@ INLINE Vector load_weights(WeightStorage storage, const char *panel, int64_t ste
     return load_f16(row + vector * LANES * 2);
   if (storage == STORAGE_BF16)
     return load_bf16(row + vector * LANES * 2);
+  if (storage == STORAGE_BF16_PAIRS) {
+    BitsVector pairs = (BitsVector)vector_load((const float *)row + vector * LANES);
+    return (Vector)(step & 1 ? pairs & 0xffff0000U : pairs << 16);
+  }
   IntVector integers = load_bytes(row + vector * LANES);
   if (storage == STORAGE_I4)
     integers = (step & 1 ? integers : (IntVector)((BitsVector)integers << 28) >> 24) >> 4;
@@ -50,9 +56,8 @@ typedef struct {
 
 static Place locate(const PanelWeights *weights, int64_t index) {
   int64_t panel = index / PANEL_WIDTH / weights->depth;
-  int64_t bytes = step_offset(weights->storage, weights->depth + (weights->storage == STORAGE_I4));
   int64_t blocks = divide_up(weights->depth, weights->block_depth);
-  return (Place){(const char *)weights->data + panel * bytes,
+  return (Place){(const char *)weights->data + panel * weights->panel_bytes,
                  weights->scales + panel * blocks * 2 * PANEL_WIDTH,
                  index / PANEL_WIDTH - panel * weights->depth};
 }
@@ -83,8 +88,10 @@ void ISA_NAME(narrow_widen)(const PanelWeights *weights, int64_t index, int64_t 
     widen(STORAGE_I8, weights, place, depth, panel);
   else if (weights->storage == STORAGE_F16)
     widen(STORAGE_F16, weights, place, depth, panel);
-  else
+  else if (weights->storage == STORAGE_BF16)
     widen(STORAGE_BF16, weights, place, depth, panel);
+  else
+    widen(STORAGE_BF16_PAIRS, weights, place, depth, panel);
 }
 
 // Steps of one block, for the panels of one tile.
@@ -144,7 +151,9 @@ INLINE void add_stretch(Variant variant, Stretch stretch) {
 }
 
 #define VARIANTS(X, rows)                                                                          \
-  X(I4, rows, true) X(I8, rows, true) X(I8, rows, false) X(F16, rows, false) X(BF16, rows, false)
+  X(I4, rows, true)                                                                                \
+  X(I8, rows, true) X(I8, rows, false) X(F16, rows, false) X(BF16, rows, false)                    \
+      X(BF16_PAIRS, rows, false)
 #define DEFINE_VARIANT(storage, rows, has_zeros)                                                   \
   static void add_##storage##_##rows##_##has_zeros(const Stretch *stretch) {                       \
     add_stretch((Variant){STORAGE_##storage, rows, has_zeros}, *stretch);                          \

@@ -1,5 +1,6 @@
 // Direct convolution: one matrix product for each group, whose rows point into the input.
 #include "runtime/steps/conv_weights.h"
+#include "runtime/steps/half_blocks.h"
 #include "runtime/steps/linear.h"
 #include "runtime/steps/paired_blocks.h"
 #include "runtime/steps/weights.h"
@@ -12,6 +13,7 @@ typedef struct {
   bool is_pointwise; // the input's pixels are the rows as they stand
   Blocks blocks;
   const PairedKernels *paired; // used instead of the plain product, if set
+  const HalfKernels *half;     // likewise
   double least_zeros;
   size_t table_bytes;
 } Conv;
@@ -40,7 +42,10 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
   int64_t depth = conv->is_pointwise ? problem.depth : conv->windows.depth;
   const Packing *packing = step->operands[LINEAR_WEIGHTS]->packing;
   conv->paired = paired_plan(&problem, depth, packing, machine, &conv->blocks);
-  if (!conv->paired)
+  conv->half = half_kernels_for(packing, problem.rows, machine);
+  if (conv->half)
+    conv->blocks = half_blocks(conv->half, &problem, machine);
+  else if (!conv->paired)
     conv->blocks = blocks_plan(&problem, machine);
   conv->table_bytes =
       (size_t)round_up(conv->blocks.most_rows * conv->windows.row_bytes, BLOCK_ALIGNMENT);
@@ -51,6 +56,10 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
   if (conv->paired)
     step->variant = conv->is_pointwise ? "pointwise, paired" : "direct, paired";
   step->variant = weights_variant(step->operands[LINEAR_WEIGHTS], step->variant);
+  if (conv->half) {
+    step->private_size += conv->half->scratch_size(conv->blocks.most_rows, problem.depth);
+    step->variant = conv->half->name;
+  }
   step->flops = 2.0 * (double)type_count(&step->results[0]->type) * (double)problem.depth;
   conv->least_zeros = zeros_worth_skipping(step, conv->weights.kernels, shape.columns, depth,
                                            paired_usual_time(conv->paired));
@@ -88,7 +97,9 @@ static void run_block(void *context, int64_t index, int thread) {
     int64_t next = columns.next < end ? columns.next : blocks_next_column(&conv->blocks, index);
     product_set_weights(&product, &run->weights, column * depth, next * depth);
     column = columns.next;
-    if (conv->paired && run->zero_share == 0)
+    if (conv->half)
+      conv->half->multiply(&product, scratch + conv->table_bytes);
+    else if (conv->paired && run->zero_share == 0)
       conv->paired->multiply(&product,
                              paired_norms(run->step->operands[LINEAR_WEIGHTS], columns.first),
                              scratch + conv->table_bytes);
@@ -99,10 +110,8 @@ static void run_block(void *context, int64_t index, int thread) {
 
 static Status run(const Step *step, const StepContext *context) {
   const Conv *conv = step->state;
-  const View *weights = step->operands[LINEAR_WEIGHTS];
   PanelWeights panels =
-      weights->packing ? weights_panels(weights, conv_pixels(&conv->windows.shape))
-                       : (PanelWeights){.data = conv_weights_packed(&conv->weights, step, context)};
+      conv_weights_panels(&conv->weights, step, conv_pixels(&conv->windows.shape), context);
   Run shared = {step, linear_epilogue(&conv->linear, step, context), panels, context,
                 zeros_sample(step->operands[LINEAR_INPUT], conv->least_zeros)};
   blocks_run(&conv->blocks, context->pool, run_block, &shared);

@@ -2,6 +2,7 @@
 // taps, so each such phase is a direct convolution with stride 1, and no zero is ever multiplied.
 #include "runtime/steps/conv_weights.h"
 #include "runtime/steps/linear.h"
+#include "runtime/steps/weights.h"
 
 #include <string.h>
 
@@ -17,7 +18,7 @@ typedef struct {
 typedef struct {
   const Step *step;
   Epilogue epilogue;
-  const float *weights;
+  PanelWeights weights;
   const StepContext *context;
 } Run;
 
@@ -95,6 +96,7 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
   int64_t rows = transpose->blocks.most_rows;
   transpose->sums_bytes = (size_t)rows * SUM_COLUMNS * sizeof(float);
   step->private_size = transpose->sums_bytes + (size_t)(rows * transpose->largest.row_bytes);
+  step->variant = weights_variant(step->operands[LINEAR_WEIGHTS], NULL);
   step->flops = 2.0 * (double)type_count(&step->operands[LINEAR_INPUT]->type) *
                 (double)(transpose->weights.taps * transpose->weights.columns);
 }
@@ -113,18 +115,20 @@ static int64_t tap_of_segment(const ConvShape *shape, const Phase *phase, int64_
 }
 
 // A phase's taps are not neighbours among the weights, so each is a product of its own.
-static void sum_taps(const Transpose *transpose, const Phase *phase, const MatrixProduct *whole) {
+static void sum_taps(const Run *run, const Phase *phase, const MatrixProduct *whole,
+                     int64_t index) {
+  const Transpose *transpose = run->step->state;
   if (whole->segments == 0)
     memset(whole->result, 0, transpose->sums_bytes);
   MatrixProduct product = *whole;
   product.segments = 1;
-  product.next_weights = NULL;
-  for (int64_t segment = 0; segment <= whole->segments; segment++) {
-    product.weights = product.next_weights;
+  for (int64_t segment = 0, next = 0; segment <= whole->segments; segment++) {
+    int64_t current = next;
     int64_t tap = segment < whole->segments ? tap_of_segment(&transpose->shape, phase, segment) : 0;
-    product.next_weights = whole->weights + tap * product.depth * PANEL_WIDTH;
-    if (!product.weights)
+    next = index + tap * product.depth * PANEL_WIDTH;
+    if (segment == 0)
       continue;
+    product_set_weights(&product, &run->weights, current, next);
     transpose->weights.kernels->multiply(&product);
     product.segment_table += product.rows;
     product.epilogue = (Epilogue){.residual = product.result, .residual_stride = SUM_COLUMNS};
@@ -188,8 +192,7 @@ static void run_block(void *context, int64_t index, int thread) {
         conv_weights_columns(weights, column, min_int(end, column + SUM_COLUMNS));
     product.segment_offset = columns.group * weights->channels;
     product.columns = columns.count;
-    product.weights = run->weights + column * depth;
-    sum_taps(transpose, &phase, &product);
+    sum_taps(run, &phase, &product, column * depth);
     store_sums(run, &phase, &product, block.row, columns.first);
     column = columns.next;
   }
@@ -198,7 +201,8 @@ static void run_block(void *context, int64_t index, int thread) {
 static Status run(const Step *step, const StepContext *context) {
   const Transpose *transpose = step->state;
   Run shared = {step, linear_epilogue(&transpose->linear, step, context),
-                conv_weights_packed(&transpose->weights, step, context), context};
+                conv_weights_panels(&transpose->weights, step, transpose->blocks.rows, context),
+                context};
   blocks_run(&transpose->blocks, context->pool, run_block, &shared);
   return STATUS_OK;
 }

@@ -7,9 +7,7 @@ bool conv_weights_are_direct(const Step *step) {
   const View *weights = step->operands[LINEAR_WEIGHTS];
   AxisOrder order;
   Packing packing = conv_packing(step->node, &weights->type, order);
-  if (step->node->op == OP_CONV)
-    return weights_fit(weights, &packing);
-  return !weights->packing || packing_equals(weights->packing, &packing);
+  return weights_fit_product(weights, &packing);
 }
 
 ConvWeights conv_weights_bind(Step *step, const ConvShape *shape, const Machine *machine) {
@@ -47,16 +45,16 @@ static void pack_panels(void *context, int64_t begin, int64_t end, int thread) {
   }
 }
 
-const float *conv_weights_packed(const ConvWeights *weights, const Step *step,
+PanelWeights conv_weights_panels(const ConvWeights *weights, const Step *step, int64_t rows,
                                  const StepContext *context) {
   const View *view = step->operands[LINEAR_WEIGHTS];
   if (view->packing)
-    return view->data;
+    return weights_panels(view, rows);
   Packer packer = {weights, view->data,
                    (float *)((char *)context->scratch + weights->scratch_offset)};
   pool_for_ranges(context->pool, weights->groups * weights->padded_columns / PANEL_WIDTH,
                   (double)(weights->taps * weights->channels * PANEL_WIDTH), pack_panels, &packer);
-  return packer.packed;
+  return (PanelWeights){.data = packer.packed};
 }
 
 int64_t conv_weights_unit(const ConvWeights *weights) {

@@ -16,7 +16,8 @@ bool conv_weights_are_direct(const Step *step);
 
 ConvWeights conv_weights_bind(Step *step, const ConvShape *shape, const Machine *machine);
 
-const float *conv_weights_packed(const ConvWeights *weights, const Step *step,
+// For a product of `rows` rows in all. Packs the weights if they are plain.
+PanelWeights conv_weights_panels(const ConvWeights *weights, const Step *step, int64_t rows,
                                  const StepContext *context);
 
 // The columns at whose multiples work is cut.

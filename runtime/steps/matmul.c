@@ -2,6 +2,7 @@
 // whose rows are not dense is copied a block at a time.
 #include "kernels/cpu/copy.h"
 #include "kernels/cpu/unpacked.h"
+#include "runtime/steps/half_blocks.h"
 #include "runtime/steps/linear.h"
 #include "runtime/steps/paired_blocks.h"
 #include "runtime/steps/weights.h"
@@ -18,6 +19,7 @@ typedef struct {
   const MatrixKernels *kernels;
   const PairedKernels *paired;     // used instead, if set
   const UnpackedKernels *unpacked; // likewise
+  const HalfKernels *half;         // likewise
   const CopyKernels *copier;
   Linear linear;
   Matrices input, weights;
@@ -83,7 +85,7 @@ static bool accepts(const Step *step) {
   Packing packing = matmul_packing(step->node, &weights->type, order);
   Type batch = batch_type(step);
   int64_t rows = matrices_of(step, LINEAR_INPUT, batch.rank).outer;
-  return weights_fit(weights, &packing) &&
+  return weights_fit_product(weights, &packing) &&
          linear_accepts(step,
                         dim_multiply(dim_multiply(type_count(&batch), rows), packing.columns));
 }
@@ -127,7 +129,11 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
                           matmul->weights.outer,         matmul->input.depth,
                           matmul->kernels->tile_columns, depth_bytes};
   matmul->paired = paired_plan(&problem, problem.depth, weights->packing, machine, &matmul->blocks);
-  if (matmul->paired) {
+  matmul->half = half_kernels_for(weights->packing, problem.rows, machine);
+  if (matmul->half) {
+    matmul->blocks = half_blocks(matmul->half, &problem, machine);
+    matmul->packed_bytes = matmul->half->scratch_size(matmul->blocks.most_rows, problem.depth);
+  } else if (matmul->paired) {
     matmul->packed_bytes = matmul->paired->scratch_size(matmul->blocks.most_rows, problem.depth);
     step->variant = "paired";
   } else {
@@ -141,7 +147,7 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
   }
   if (weights->packing)
     matmul->panels = weights_panels(weights, problem.rows);
-  step->variant = weights_variant(weights, step->variant);
+  step->variant = matmul->half ? matmul->half->name : weights_variant(weights, step->variant);
   int64_t copied_rows = matmul->input.depth_stride == 1 ? 0 : matmul->blocks.most_rows;
   step->private_size =
       matmul->packed_bytes + (size_t)round_up(copied_rows * depth_bytes, BLOCK_ALIGNMENT);
@@ -221,7 +227,9 @@ static void run_block(void *context, int64_t index, int thread) {
   }
   product_set_weights(&product, &matmul->panels, first + block.column * product.depth,
                       first + blocks_next_column(&matmul->blocks, index) * product.depth);
-  if (matmul->paired && run->zero_share == 0)
+  if (matmul->half)
+    matmul->half->multiply(&product, scratch);
+  else if (matmul->paired && run->zero_share == 0)
     matmul->paired->multiply(&product, paired_norms(operands[LINEAR_WEIGHTS], block.column),
                              scratch);
   else

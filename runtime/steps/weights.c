@@ -3,6 +3,7 @@
 #include "ir/narrowing.h"
 #include "ir/recurrent.h"
 #include "kernels/cpu/groups.h"
+#include "kernels/cpu/half.h"
 #include "kernels/cpu/winograd.h"
 
 // The order that moves one axis to the end.
@@ -67,6 +68,28 @@ bool weights_fit(const View *weights, const Packing *packing) {
   return packing_equals(weights->packing, &stored);
 }
 
+void packing_allow_half_arithmetic(Packing *packing, DType storage) {
+  packing->storage = storage;
+  packing->block_depth = 0;
+  packing->depth_unit = storage == DTYPE_BF16 ? 2 : 0;
+  packing->depth_multiple = HALF_DEPTH_MULTIPLE;
+  packing->rounds_input = true;
+}
+
+bool weights_fit_product(const View *weights, const Packing *packing) {
+  const Packing *found = weights->packing;
+  Packing stored = *packing;
+  if (found && found->storage) {
+    stored.tiles = found->tiles;
+    stored.phases = found->phases;
+    stored.points = found->points;
+  }
+  if (!found || !found->rounds_input)
+    return weights_fit(weights, &stored);
+  packing_allow_half_arithmetic(&stored, found->storage);
+  return packing_equals(found, &stored);
+}
+
 static const struct {
   WeightStorage storage;
   const char *variant;
@@ -83,14 +106,16 @@ PanelWeights weights_panels(const View *weights, int64_t rows) {
     return (PanelWeights){.data = weights->data};
   int64_t depth = type_count(&weights->type) / (packing->groups * packing->columns);
   int64_t panels = packing->groups * divide_up(packing->columns, PANEL_WIDTH);
-  const char *scales =
-      (const char *)weights->data + (size_t)panels * narrowing_element_bytes(packing, depth);
-  return (PanelWeights){.storage = storages[packing->storage].storage,
+  int64_t bytes = (int64_t)narrowing_element_bytes(packing, depth);
+  const char *scales = (const char *)weights->data + panels * bytes;
+  return (PanelWeights){.storage = packing->depth_unit ? STORAGE_BF16_PAIRS
+                                                       : storages[packing->storage].storage,
                         .data = weights->data,
                         .scales = (const float *)scales,
                         .depth = depth,
                         .block_depth = packing->block_depth ? packing->block_depth : depth,
-                        .few_rows = rows <= 4};
+                        .few_rows = rows <= 4,
+                        .panel_bytes = bytes};
 }
 
 const char *weights_variant(const View *weights, const char *variant) {

@@ -29,6 +29,13 @@ Packing recurrent_packing(const Node *node, int operand, const Type *weights);
 // True if the weights are plain, or have this packing in any storage.
 bool weights_fit(const View *weights, const Packing *packing);
 
+// The same for a matmul or conv on the CPU, whose narrow weights may also allow 16-bit arithmetic,
+// and advise tiles.
+bool weights_fit_product(const View *weights, const Packing *packing);
+
+// Gives a packing f16 or bf16 storage, in the layout of kernels/cpu/half.h.
+void packing_allow_half_arithmetic(Packing *packing, DType storage);
+
 // For a view whose packing fits, in a product of `rows` rows in all.
 PanelWeights weights_panels(const View *weights, int64_t rows);
 

@@ -5,6 +5,7 @@
 #include "runtime/steps/linear.h"
 #include "runtime/steps/weights.h"
 #include "runtime/steps/winograd_redo.h"
+#include "runtime/steps/winograd_weights.h"
 
 // With fewer tiles than this, a block would wait for its weights.
 #define FEWEST_TILES 12
@@ -28,6 +29,7 @@ typedef struct {
   Winograd plan;
   Linear linear;
   Redo redo;
+  WinogradWeights weights;
   Blocks blocks; // of tiles and columns
   bool shares_values;
   int64_t pass_columns;
@@ -59,7 +61,9 @@ static bool describe_weights(const Step *step, Interpolation *interpolation) {
   expected.tiles = weights->packing->tiles;
   expected.phases = weights->packing->phases;
   expected.points = winograd_points(sizes, interpolation->axis_count, points);
-  return packing_equals(weights->packing, &expected);
+  return packing_equals(&(Packing){.points = weights->packing->points},
+                        &(Packing){.points = expected.points}) &&
+         weights_fit_product(weights, &expected);
 }
 
 static InterpolationAxis transform_of(const Interpolation *interpolation, int axis) {
@@ -225,6 +229,9 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
   }
   plan_blocks(conv, tiles, machine);
 
+  conv->weights = winograd_weights_bind(step, &interpolation, &conv->blocks, machine, arena);
+  conv->pass_columns = min_int(conv->pass_columns, conv->weights.most_columns);
+
   size_t tile_bytes = (size_t)conv->plan.tile_stride * sizeof(float);
   size_t most = (size_t)conv->blocks.most_rows;
   conv->sums_bytes =
@@ -232,6 +239,7 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
   if (conv->shares_values)
     conv->values_offset = step_reserve(step, (size_t)tiles * tile_bytes);
   step->private_size = conv->sums_bytes + (conv->shares_values ? 0 : most * tile_bytes);
+  winograd_weights_reserve(&conv->weights, step);
   if (step->private_size < conv->redo.private_size)
     step->private_size = conv->redo.private_size;
   step->variant =
@@ -263,8 +271,6 @@ static void run_block(void *context, int64_t index, int thread) {
       conv->shares_values ? shared_values(run, block.row) : (float *)(scratch + conv->sums_bytes);
   const float *input = run->step->operands[LINEAR_INPUT]->data;
   const View *result = run->step->results[0];
-  const float *weights = run->step->operands[LINEAR_WEIGHTS]->data;
-  int64_t depth = plan->positions * plan->depth;
   WinogradBlock part = {block.row, block.rows, .sums = (float *)scratch,
                         .result_stride = view_row_stride(result)};
   int64_t end = block.column + block.columns;
@@ -284,12 +290,11 @@ static void run_block(void *context, int64_t index, int thread) {
     }
     part.values = values + (columns.group - first_group) * plan->channels;
     part.columns = columns.count;
-    part.weights = weights + column * depth;
+    int64_t next = columns.next < end ? columns.next : blocks_next_column(&conv->blocks, index);
+    winograd_weights_point(&conv->weights, run->context, thread, column, next, &part);
     part.result = (float *)result->data + columns.first;
     part.epilogue = epilogue_at(&run->epilogue, 0, columns.first);
     column = columns.next;
-    part.next_weights =
-        weights + (column < end ? column : blocks_next_column(&conv->blocks, index)) * depth;
     if (!conv->kernels->convolve(plan, &part))
       atomic_store_explicit(&run->spoilt, true, memory_order_relaxed);
   }
@@ -298,6 +303,7 @@ static void run_block(void *context, int64_t index, int thread) {
 static Status run(const Step *step, const StepContext *context) {
   const Convolution *conv = step->state;
   Run shared = {step, linear_epilogue(&conv->linear, step, context), context};
+  winograd_weights_prepare(&conv->weights, context);
   if (conv->shares_values)
     pool_for_ranges(context->pool, conv->blocks.rows,
                     (double)conv->plan.tile_stride * TRANSFORM_COST / MULTIPLY_ADDS_PER_NANOSECOND,

@@ -1,6 +1,7 @@
 #include "runtime/steps/winograd_redo.h"
 
 #include "ir/graph.h"
+#include "runtime/steps/weights.h"
 
 #define BLOCK_ROWS 48
 
@@ -31,9 +32,10 @@ static void redo_panel(void *context, int64_t panel, int thread) {
   float *taps = (float *)(scratch + sizeof(InterpolationSpace));
   int64_t column = panel * PANEL_WIDTH;
   int64_t stored = interpolation->positions * interpolation->phases * interpolation->channels;
-  const float *weights = run->step->operands[LINEAR_WEIGHTS]->data;
-  interpolation_recover(interpolation, weights + column * stored, taps,
-                        (InterpolationSpace *)scratch);
+  PanelWeights weights = weights_panels(run->step->operands[LINEAR_WEIGHTS], BLOCK_ROWS);
+  if (weights.storage == STORAGE_F32)
+    interpolation_recover(interpolation, (const float *)weights.data + column * stored, taps,
+                          (InterpolationSpace *)scratch);
 
   const View *result = run->step->results[0];
   GroupColumns columns = conv_weights_columns(&redo->weights, column, column + PANEL_WIDTH);
@@ -43,6 +45,8 @@ static void redo_panel(void *context, int64_t panel, int thread) {
       .weights = taps,
       .result_stride = view_row_stride(result),
   };
+  if (weights.storage != STORAGE_F32)
+    product_set_weights(&product, &weights, column * weights.depth, -1);
   int64_t pixels = conv_pixels(&redo->windows.shape);
   for (int64_t row = 0; row < pixels; row += BLOCK_ROWS) {
     product.rows = min_int(BLOCK_ROWS, pixels - row);

@@ -1,5 +1,7 @@
 #include "runtime/steps/zeros.h"
 
+#include "ir/packing.h"
+
 #include <math.h>
 
 // A sample has one run for this many elements, within limits.
@@ -20,7 +22,8 @@ double zeros_break_even(const MatrixKernels *kernels, int64_t rows, int64_t colu
 double zeros_worth_skipping(const Step *step, const MatrixKernels *kernels, int64_t columns,
                             int64_t depth, double rival) {
   // The compiler packs only finite weights, so that no skipped product would have been NaN.
-  if (!step->operands[LINEAR_WEIGHTS]->packing || step->flops < FEWEST_FLOPS)
+  const Packing *packing = step->operands[LINEAR_WEIGHTS]->packing;
+  if (!packing || packing->storage || step->flops < FEWEST_FLOPS)
     return INFINITY;
   const Type *result = &step->results[0]->type;
   int64_t rows = type_span(result, 0, result->rank - 1);

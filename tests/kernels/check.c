@@ -12,6 +12,12 @@
 
 #define THREADS 3
 
+#if defined(GENERIC_AS_AVX512) && defined(WITHOUT_AVX512)
+#define IMITATED_FEATURES (FEATURE_BF16 | FEATURE_TILES)
+#else
+#define IMITATED_FEATURES 0
+#endif
+
 typedef struct {
   Trial *trial;
   const Node *node;
@@ -50,7 +56,7 @@ static Status expect_outcome(const Check *check, Status outcome) {
 
 // Packs the weights, and moves every constant next to a guard page.
 static Status place_constants(Trial *trial) {
-  TRY(codegen_choose_packings(trial->module, &trial->options));
+  TRY(codegen_choose_packings(trial->module, &trial->options, NULL));
   for (int i = 0; i < trial->module->constants.count; i++) {
     Tensor *tensor = trial->module->constants.items[i]->constant;
     size_t size = type_bytes(&tensor->type);
@@ -262,6 +268,12 @@ static Status check_machine(Check *check, Machine machine) {
   return status_wrap(run_step(check, NULL, false), "bound for %d threads, run on one", THREADS);
 }
 
+static Machine with_older_set(Machine machine, bool is_half) {
+  machine.isa = machine.isa == ISA_AVX512 ? ISA_AVX2 : ISA_GENERIC;
+  machine.features = is_half && machine.isa == ISA_GENERIC ? IMITATED_FEATURES : 0;
+  return machine;
+}
+
 static Status check_node(Check *check) {
   TRY(status_wrap(expect_outcome(check, interpret(check)), "interpreter"));
   TRY(place_constants(check->trial));
@@ -274,6 +286,9 @@ static Status check_node(Check *check) {
   TRY(choose_kind(check));
   Machine machine;
   TRY(machine_detect(&machine));
+  Precision precision = check->trial->options.precision;
+  bool is_half = precision == PRECISION_FP16 || precision == PRECISION_BF16;
+  machine.features &= is_half ? ~0U : ~(unsigned)(FEATURE_FP16 | FEATURE_BF16);
   while (check->step.kind) {
     TRY(status_wrap(check_machine(check, machine), "%s, features %u", isa_name(machine.isa),
                     machine.features));
@@ -282,7 +297,7 @@ static Status check_node(Check *check) {
     if (machine.features) // drop the newest
       machine.features &= ~BIT(31 - __builtin_clz(machine.features));
     else
-      machine.isa = machine.isa == ISA_AVX512 ? ISA_AVX2 : ISA_GENERIC;
+      machine = with_older_set(machine, is_half);
   }
   return STATUS_OK;
 }

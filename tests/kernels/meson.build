@@ -17,6 +17,7 @@ kernel_test_sources = files(
   'trial.c',
   'copy_test.c',
   'narrow_test.c',
+  'half_test.c',
   'sparse_test.c',
   'spectrum_test.c',
   'bottleneck_test.c',

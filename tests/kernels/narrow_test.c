@@ -1,6 +1,8 @@
 // Float arithmetic on weights that are stored in fewer bits.
 #include "tests/kernels/harness.h"
 
+#include <math.h>
+
 // dequantize(constant) with very unequal scales, along `axis` or in blocks of the other axis.
 static Value *hybrid_weights(Trial *trial, Type type, int axis, bool blocks) {
   type.dtype = (DType)PICK_FROM(trial, DTYPE_I8, DTYPE_U8, DTYPE_I4, DTYPE_U4);
@@ -36,10 +38,39 @@ KERNEL_TEST(narrow, conv, 30) {
   int64_t groups = pick(trial, 1, 2);
   int64_t channels = PICK_FROM(trial, 3, 17, 150);
   int64_t kernel = PICK_FROM(trial, 1, 3);
+  trial->options.math = MATH_STRICT;
   Type image = TYPE_OF(DTYPE_F32, 1, pick(trial, 3, 9), 5, groups * channels);
   Type filters = TYPE_OF(DTYPE_F32, groups * pick(trial, 2, 40), channels, kernel, kernel);
   Value *x = trial_input(trial, image, -1, 1);
   Value *y = BUILD(trial->builder, OP_CONV, &(ConvAttributes){.groups = groups}, x,
                    hybrid_weights(trial, filters, 0, false));
   CHECK(trial, y, .kind = "conv", .variant = "-bit weights", .tolerance = 1e-5);
+}
+
+KERNEL_TEST(narrow, conv_transpose, 20) {
+  int64_t groups = pick(trial, 1, 2);
+  int64_t channels = PICK_FROM(trial, 3, 17, 40);
+  int64_t kernel = pick(trial, 2, 4);
+  Type image = TYPE_OF(DTYPE_F32, 1, pick(trial, 1, 6), 5, groups * channels);
+  Type filters = TYPE_OF(DTYPE_F32, groups * pick(trial, 2, 40), channels, kernel, kernel);
+  ConvAttributes attributes = {.window.strides = INTS(2, pick(trial, 1, 3)), .groups = groups};
+  Value *y = BUILD(trial->builder, OP_CONV_TRANSPOSE, &attributes, trial_input(trial, image, -1, 1),
+                   hybrid_weights(trial, filters, 0, false));
+  CHECK(trial, y, .kind = "conv_transpose", .variant = "-bit weights", .tolerance = 1e-5);
+}
+
+KERNEL_TEST(narrow, winograd, 16) {
+  int64_t groups = pick(trial, 1, 2);
+  int64_t channels = PICK_FROM(trial, 33, 48);
+  int64_t side = PICK_FROM(trial, 14, 23);
+  Type image = TYPE_OF(DTYPE_F32, 1, side, side, groups * channels);
+  Type filters = TYPE_OF(DTYPE_F32, groups * PICK_FROM(trial, 47, 64), channels,
+                         PICK_FROM(trial, 1, 3), PICK_FROM(trial, 3, 5));
+  filters.dims[3] += filters.dims[2] == 1 ? 2 : 0;
+  Value *x = trial_input(trial, image, -1, 1);
+  if (trial->round % 4 == 0)
+    ((float *)trial_tensor(trial, x)->data)[groups * channels * (side + 3)] = NAN;
+  Value *y = BUILD(trial->builder, OP_CONV, &(ConvAttributes){.groups = groups}, x,
+                   hybrid_weights(trial, filters, 0, false));
+  CHECK(trial, y, .kind = "conv", .variant = "winograd", .tolerance = 1e-4);
 }
