@@ -53,6 +53,25 @@ def test_integers_on_arm_are_those_of_this_machine(tools, cpu, kernels):
 
 
 @needs_cross_build
+@pytest.mark.parametrize(
+    ("cpu", "precision", "variant", "error"),
+    [
+        ("cortex-a53", "fp16", "f16 weights", 2e-3),
+        ("cortex-a76", "fp16", "neon_fp16", 1e-2),
+        ("cortex-a76", "bf16", "bf16 weights", 2e-2),
+        ("max", "bf16", "neon_bf16", 2e-2),
+    ],
+)
+def test_16_bits_on_arm(tools, cpu, precision, variant, error):
+    model = small_network("bert")
+    inputs, expected = reference_case(model)
+    binary = tools.compile(model, "--precision", precision)
+    tools.aclrun_command = [RUN_AARCH64, "-cpu", cpu, CROSS_BUILD / "tools/aclrun"]
+    assert_same_outputs(tools.run(binary, inputs), expected, error)
+    assert f" {variant} " in tools.aclrun(binary, "--profile").stdout
+
+
+@needs_cross_build
 @pytest.mark.parametrize("cpu", ["cortex-a53", "max"])
 @pytest.mark.parametrize("name", SMALL_NETWORKS)
 def test_network_on_arm(tools, name, cpu):

@@ -41,6 +41,7 @@ def handmade_packings():
     ]
     extras = ["norms", "storage=i4", "storage=i4, block_depth=3", "storage=i8, block_depth=2"]
     extras += ["storage=f16", "storage=bf16, block_depth=1", "depth_unit=2"]
+    extras += ["storage=bf16, depth_unit=2, depth_multiple=32, rounds_input"]
     return [
         f"input %x: {x}\n%y = {y}\noutput %y\n".replace(
             "{w}", f"random(1) packed {{{layout}, panel_width=16, {extra}}}"

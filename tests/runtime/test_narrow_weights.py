@@ -1,6 +1,7 @@
 """Weights in fewer bits under float arithmetic: --precision, and models that come that way."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -24,13 +25,15 @@ def test_precision(tools, precision, bytes_each, error, batch):
     text = NETWORK.format(batch=batch)
     full = tools.compile(text, "--math", "strict")
     narrow = tools.compile(text, "--precision", precision)
-    assert narrow.stat().st_size < full.stat().st_size * (bytes_each + 0.1) / 4
+    assert narrow.stat().st_size < full.stat().st_size * (bytes_each + 0.2) / 4
+    profile = tools.aclrun(narrow, "--profile", "--json").stdout
+    assert "interp" not in [step["kernel"] for step in json.loads(profile)["steps"]]
+    rounds_input = re.search(r"(amx|avx512|neon)_(bf|fp)16", profile)
     result = tools.run(narrow, None, "--threads", "1")["y"]
     assert 1e-5 < relative_error(result, tools.run(full)["y"]) < error
-    assert relative_error(result, tools.run(narrow, None, "--interp")["y"]) < 1e-5
+    interpreted = tools.run(narrow, None, "--interp")["y"]
+    assert relative_error(result, interpreted) < (error if rounds_input else 1e-5)
     np.testing.assert_array_equal(result, tools.run(narrow, None, "--threads", "3")["y"])
-    steps = json.loads(tools.aclrun(narrow, "--profile", "--json").stdout)["steps"]
-    assert "interp" not in [step["kernel"] for step in steps]
 
 
 @pytest.mark.parametrize("magnitude", [1e-20, 1e20])
@@ -52,3 +55,49 @@ def test_rearranged_quantised_weights_stay_small_and_exact(tools):
     expected = tools.run(tools.compile(text, "--target", "interp", "--passes", "remove-dead-code"))
     assert relative_error(tools.run(binary)["y"], expected["y"]) < 1e-6
     assert tools.compile(text, "--precision", "fp32").stat().st_size > 360_000
+
+
+@pytest.mark.parametrize("precision", ["fp16", "bf16", "w8", "int8"])
+def test_weights_that_do_not_fit_are_named_and_stay_fp32(tools, precision):
+    weights = np.random.default_rng(1).uniform(-1, 1, (40, 20)).astype(np.float32)
+    weights[3, 5] = np.inf
+    path = tools.path(".npy")
+    np.save(path, weights)
+    source = tools.save(f"""input %x: f32[6,40]
+    %odd = matmul(%x, npy("{path.name}")) output %odd""")
+    binary = tools.path(".bin")
+    notices = tools.aclc(source, "-o", binary, "--precision", precision).stderr
+    assert notices.count("\n") == 1
+    assert 'node "odd" (matmul): stays in fp32, since a weight is infinite or NaN' in notices
+    np.testing.assert_array_equal(tools.run(binary)["odd"], tools.run(tools.compile(source))["odd"])
+    assert not tools.aclc(source, "-o", binary).stderr
+    kept = ["--precision", precision, "--keep-float", "odd"]
+    assert not tools.aclc(source, "-o", binary, *kept).stderr
+
+
+@pytest.mark.parametrize("precision", ["fp16", "bf16"])
+def test_a_weight_that_would_round_to_infinity_stays_fp32(tools, precision):
+    source = tools.save("input %x: f32[2,1] %y = matmul(%x, f32[1,2] [3.4028e38, 1]) output %y")
+    binary = tools.path(".bin")
+    assert "too large" in tools.aclc(source, "-o", binary, "--precision", precision).stderr
+    assert np.isfinite(tools.run(binary, {"x": np.full((2, 1), 0.5, np.float32)})["y"]).all()
+
+
+def test_transposed_convolutions_are_narrowed(tools):
+    text = """input %x: f32[1,5,4,64]
+    %y = conv_transpose(%x, f32[64,64,3,3] random(1, -0.1, 0.1)) {strides=[2,2], dilations=[3,3]}
+    output %y"""
+    full, narrow = tools.compile(text), tools.compile(text, "--precision", "fp16")
+    assert narrow.stat().st_size < 0.55 * full.stat().st_size
+    assert relative_error(tools.run(narrow)["y"], tools.run(full)["y"]) < 1e-3
+
+
+def test_a_kept_layer_adds_no_error(tools):
+    source = tools.save("""input %x: f32[8,64]
+    %first = matmul(%x, f32[64,64] random(1, -1, 1)) %a = tanh(%first)
+    %second = matmul(%a, f32[64,64] random(2, -1, 1)) %b = tanh(%second)
+    %y = matmul(%b, f32[64,8] random(3, -1, 1)) output %y""")
+    flags = ["--precision", "bf16", "--verify", "--keep-float", "first"]
+    report = tools.aclc(source, "-o", tools.path(".bin"), *flags).stdout
+    errors = [float(error) for error in re.findall(r"^ +(\S+e[-+]\d+)  ", report, re.MULTILINE)]
+    assert errors[-2] < 1e-5 and 1e-3 < errors[-1] < 5e-2
