@@ -30,6 +30,14 @@ static bool set_options(aclc_options *options, PyObject *pairs) {
   return true;
 }
 
+// False if a warning became an exception.
+static bool give_notices(const aclc_network *network) {
+  for (int i = 0; aclc_network_notice(network, i); i++)
+    if (PyErr_WarnFormat(PyExc_RuntimeWarning, 1, "%s", aclc_network_notice(network, i)) < 0)
+      return false;
+  return true;
+}
+
 // Gives None if there is an `out`, and otherwise what `receive` makes of the bytes.
 static PyObject *compile_source(const char *path, const Py_buffer *bytes, const char *out,
                                 const aclc_options *options, PyObject *receive) {
@@ -45,11 +53,10 @@ static PyObject *compile_source(const char *path, const Py_buffer *bytes, const 
         out ? aclc_network_write(network, out) : aclc_network_write_memory(network, &data, &size);
   PyEval_RestoreThread(thread);
   PyObject *result = NULL;
-  if (error)
-    raise_error(error);
-  else if (out)
+  bool goes_on = error ? raise_error(error) : give_notices(network);
+  if (goes_on && out)
     result = Py_NewRef(Py_None);
-  else
+  else if (goes_on)
     result = PyObject_CallFunction(
         receive, "N", PyMemoryView_FromMemory((char *)data, (Py_ssize_t)size, PyBUF_READ));
   aclc_network_free(network);

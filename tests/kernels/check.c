@@ -288,7 +288,11 @@ static Status check_node(Check *check) {
   TRY(machine_detect(&machine));
   Precision precision = check->trial->options.precision;
   bool is_half = precision == PRECISION_FP16 || precision == PRECISION_BF16;
-  machine.features &= is_half ? ~0U : ~(unsigned)(FEATURE_FP16 | FEATURE_BF16);
+  // A feature that the step cannot use would only repeat a run.
+  if (is_half)
+    machine.features &= precision == PRECISION_FP16 ? FEATURE_FP16 : FEATURE_BF16 | FEATURE_TILES;
+  else
+    machine.features &= ~(unsigned)(FEATURE_FP16 | FEATURE_BF16);
   while (check->step.kind) {
     TRY(status_wrap(check_machine(check, machine), "%s, features %u", isa_name(machine.isa),
                     machine.features));

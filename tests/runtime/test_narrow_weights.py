@@ -85,7 +85,8 @@ def test_a_weight_that_would_round_to_infinity_stays_fp32(tools, precision):
 
 def test_transposed_convolutions_are_narrowed(tools):
     text = """input %x: f32[1,5,4,64]
-    %y = conv_transpose(%x, f32[64,64,3,3] random(1, -0.1, 0.1)) {strides=[2,2], dilations=[3,3]}
+    %y = conv_transpose(%x, f32[64,64,3,3] random(1, -0.1, 0.1))
+      {window={strides=[2,2], dilations=[3,3]}}
     output %y"""
     full, narrow = tools.compile(text), tools.compile(text, "--precision", "fp16")
     assert narrow.stat().st_size < 0.55 * full.stat().st_size
