@@ -15,6 +15,7 @@ compiler_sources += files(
   'driver/build.c',
   'driver/calibrate.c',
   'driver/compare.c',
+  'driver/float_layers.c',
   'driver/import.c',
   'driver/io_layout.c',
   'driver/network.c',

@@ -19,6 +19,7 @@ typedef ARRAY(Node *) Siblings;
 typedef struct {
   Map by_signature;
   ARRAY(Siblings *) families;
+  const PassOptions *options;
 } Census;
 
 static bool writes_in_place(const Value *result) {
@@ -43,7 +44,7 @@ static bool can_merge(const Node *node) {
 static bool enrol(Builder *builder, Node *node, void *context) {
   (void)builder;
   Census *census = context;
-  if (!can_merge(node))
+  if (!can_merge(node) || pass_keeps_float(census->options, node))
     return false;
   const Schema *schema = op_info(node->op)->schema;
   const Type *weights = &node->operands[LINEAR_WEIGHTS]->type;
@@ -100,9 +101,8 @@ static Status merge(const Siblings *siblings, Arena *scratch) {
 }
 
 Status merge_siblings(Module *module, const PassOptions *options) {
-  (void)options;
   Arena *scratch = arena_create(module->arena);
-  Census census = {{scratch}};
+  Census census = {{scratch}, .options = options};
   Status status = rewrite_module(module, enrol, &census);
   for (int i = 0; i < census.families.count && !status; i++)
     if (census.families.items[i]->count > 1)

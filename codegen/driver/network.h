@@ -31,7 +31,8 @@ struct aclc_network {
 
   Samples samples;
 
-  Names notices; // in the module's arena
+  // In the module's arena.
+  Names float_layers, notices;
 
   History *history; // for an HTML report
 };

@@ -1,5 +1,6 @@
 // Runs the passes that the options ask for, and then packs the weights.
 #include "codegen/codegen.h"
+#include "codegen/driver/float_layers.h"
 #include "codegen/driver/network.h"
 #include "codegen/driver/report.h"
 #include "ir/text.h"
@@ -25,26 +26,6 @@ static bool is_final(const Module *module) {
   return false;
 }
 
-static bool has_layer(const Graph *graph, const PassOptions *options) {
-  FOR_EACH_NODE(node, graph) {
-    if (pass_keeps_float(options, node))
-      return true;
-    for (int i = 0; i < node->region_count; i++)
-      if (has_layer(node->regions[i], options))
-        return true;
-  }
-  return false;
-}
-
-static Status check_float_layers(const aclc_network *network) {
-  const Names *names = &network->options->pass.float_layers;
-  for (int i = 0; i < names->count; i++)
-    if (!has_layer(network->module->graph,
-                   &(PassOptions){.float_layers = {.items = names->items + i, .count = 1}}))
-      return status_error("--keep-float: there is no layer \"%s\"", names->items[i]);
-  return STATUS_OK;
-}
-
 static Status optimize(aclc_network *network) {
   const aclc_options *options = network->options;
   TRY(finish_step(network, STAGE_IMPORT));
@@ -52,8 +33,9 @@ static Status optimize(aclc_network *network) {
     TRY(codegen_write_memory(network->module, network->arena, &network->source));
   if (is_final(network->module))
     return STATUS_OK;
-  TRY(check_float_layers(network));
   PassOptions pass_options = options->pass;
+  TRY(resolve_float_layers(network->module, &pass_options));
+  network->float_layers = pass_options.float_layers;
   pass_options.calibration = network->samples.count ? &network->samples.calibration : NULL;
   const char *const *names = options->has_passes ? options->passes.items : default_pipeline;
   for (int i = 0; options->has_passes ? i < options->passes.count : names[i] != NULL; i++) {
@@ -66,7 +48,9 @@ static Status optimize(aclc_network *network) {
 }
 
 static Status pack(aclc_network *network) {
-  TRY(codegen_choose_packings(network->module, &network->options->pass, &network->notices));
+  PassOptions options = network->options->pass;
+  options.float_layers = network->float_layers;
+  TRY(codegen_choose_packings(network->module, &options, &network->notices));
   TRY(status_wrap(module_verify(network->module), "internal error after packing"));
   return finish_step(network, STAGE_PACK);
 }

@@ -102,3 +102,18 @@ def test_a_kept_layer_adds_no_error(tools):
     report = tools.aclc(source, "-o", tools.path(".bin"), *flags).stdout
     errors = [float(error) for error in re.findall(r"^ +(\S+e[-+]\d+)  ", report, re.MULTILINE)]
     assert errors[-2] < 1e-5 and 1e-3 < errors[-1] < 5e-2
+
+
+@pytest.mark.parametrize("precision", ["bf16", "w8", "int8"])
+@pytest.mark.parametrize("name", ["product", "shifted", "active"])
+def test_a_kept_layer_survives_fusion_and_its_siblings(tools, precision, name):
+    text = """input %x: f32[8,64]
+    %sibling = matmul(%x, f32[64,32] random(1, -1, 1)) %other = relu(%sibling)
+    %product = matmul(%x, f32[64,32] random(2, -1, 1))
+    %shifted = add(%product, f32[32] random(3)) %active = relu(%shifted)
+    %lowered = softmax(%other) {axis=1} %kept = softmax(%active) {axis=1}
+    output %lowered output %kept"""
+    expected = tools.run(tools.compile(text))
+    found = tools.run(tools.compile(text, "--precision", precision, "--keep-float", name))
+    assert relative_error(found["kept"], expected["kept"]) < 1e-5
+    assert relative_error(found["lowered"], expected["lowered"]) > 1e-4
