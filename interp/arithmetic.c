@@ -52,6 +52,8 @@ double activation_apply(Activation activation, double x) {
     return clip(alpha * x + beta, 0, 1);
   case FUNCTION_HARD_SWISH:
     return x * clip(x / 6 + 0.5, 0, 1);
+  case FUNCTION_SCALED_HARD_SWISH:
+    return alpha * (x * clip(x / 6 + 0.5, 0, 1)) + beta;
   case FUNCTION_ELU:
     return beta * (x < 0 ? alpha * expm1(x) : x);
   case FUNCTION_SILU:

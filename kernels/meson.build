@@ -6,6 +6,7 @@ kernel_sources += files(
   'cpu/matrix_dots.c',
   'cpu/groups.c',
   'cpu/shallow.c',
+  'cpu/short_norms.c',
   'cpu/matrix_sparse.c',
   'cpu/depthwise.c',
   'cpu/fourier.c',

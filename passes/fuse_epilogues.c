@@ -3,6 +3,7 @@
 //   a = conv(x, w); b = add(a, r); y = relu(b)   =>   y = conv(x, w, none, r) with relu
 //
 // Nothing else may read the values in between.
+#include "passes/channel_lines.h"
 #include "passes/passes.h"
 #include "passes/query.h"
 #include "passes/rewrite.h"
@@ -51,8 +52,34 @@ static bool fuse_addend(Builder *builder, Node *add, int index) {
   return replace_result(add, build_linear_like(builder, linear, operands, (Activation){0}));
 }
 
+// PP-LCNet and its kin follow a hard swish with one scale and one shift for all channels. The
+// padding of the next convolution keeps the shift from folding into that.
+static bool fuse_scalar_line(Builder *builder, Node *node, Arena *scratch) {
+  Value *x = channel_line_input(node);
+  const Node *linear = x ? private_producer(x) : NULL;
+  if (!is_linear(linear))
+    return false;
+  Activation activation = linear_activation(linear);
+  ChannelLines lines;
+  arena_reset(scratch);
+  if (activation.function != FUNCTION_HARD_SWISH || !lines_create(scratch, x, &lines))
+    return false;
+  Value *last = lines_append_following(&lines, x);
+  Line line = lines.items[0];
+  for (int64_t channel = 1; channel < lines.count; channel++)
+    if (lines.items[channel].scale != line.scale || lines.items[channel].shift != line.shift)
+      return false;
+  if (last == x)
+    return false;
+  activation = (Activation){FUNCTION_SCALED_HARD_SWISH, line.scale, line.shift};
+  value_replace(last, build_linear_like(builder, linear, linear->operands, activation));
+  remove_if_unused(last->node);
+  return true;
+}
+
 static bool fuse(Builder *builder, Node *node, void *context) {
-  (void)context;
+  if (fuse_scalar_line(builder, node, context))
+    return true;
   if (node->op == OP_ADD) {
     // Of two products, the one that ran last has its input still in cache.
     int last = node->operands[1]->node && node->operands[1]->node == node->previous;
@@ -67,5 +94,8 @@ static bool fuse(Builder *builder, Node *node, void *context) {
 
 Status fuse_epilogues(Module *module, const PassOptions *options) {
   (void)options;
-  return rewrite_module(module, fuse, NULL);
+  Arena *scratch = arena_create(module->arena);
+  Status status = rewrite_module(module, fuse, scratch);
+  arena_destroy(scratch);
+  return status;
 }

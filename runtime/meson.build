@@ -30,6 +30,7 @@ runtime_sources += files(
   'steps/linear.c',
   'steps/matmul.c',
   'steps/paired_blocks.c',
+  'steps/spread.c',
   'steps/stem.c',
   'steps/windows.c',
   'steps/chain.c',

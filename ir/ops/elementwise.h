@@ -10,6 +10,7 @@
 //   hard_sigmoid   clip(alpha x + beta, 0, 1)  hard_swish  x clip(x / 6 + 1/2, 0, 1)
 //   elu            beta (x < 0 ? alpha (e^x - 1) : x)      silu   x sigmoid(x)
 //   scaled_tanh    alpha tanh(beta x)        threshold     x > alpha ? x : 0
+//   scaled_hard_swish   alpha hard_swish(x) + beta
 // clang-format off
 #define UNARY_FUNCTIONS(F, X) \
   F(X, IDENTITY, identity) F(X, ABS, abs) F(X, NEG, neg) F(X, SIGN, sign) \
@@ -23,7 +24,8 @@
   F(X, SIGMOID, sigmoid) F(X, HARD_SIGMOID, hard_sigmoid) F(X, HARD_SWISH, hard_swish) \
   F(X, ELU, elu) F(X, SILU, silu) F(X, GELU, gelu) F(X, GELU_TANH, gelu_tanh) \
   F(X, SOFTPLUS, softplus) F(X, SOFTSIGN, softsign) F(X, MISH, mish) \
-  F(X, SCALED_TANH, scaled_tanh) F(X, THRESHOLD, threshold)
+  F(X, SCALED_TANH, scaled_tanh) F(X, THRESHOLD, threshold) \
+  F(X, SCALED_HARD_SWISH, scaled_hard_swish)
 // clang-format on
 
 #define FUNCTION_ENUMERATOR(X, id, name) FUNCTION_##id,

@@ -43,6 +43,7 @@ INLINE Vector evaluate(CurveKind kind, Vector x, float alpha, float beta) {
   case CURVE_SIGMOID: return vector_sigmoid(x);
   case CURVE_HARD_SIGMOID: return vector_clamp(x * alpha + beta, 0, 1);
   case CURVE_HARD_SWISH: return x * (vector_clamp(x + 3, 0, 6) * (1.0F / 6));
+  case CURVE_SCALED_HARD_SWISH: return x * (vector_clamp(x + 3, 0, 6) * (alpha / 6)) + beta;
   case CURVE_ELU: return beta * vector_select(x < 0, alpha * expm1_bounded(x), x);
   case CURVE_SILU: return vector_silu(x);
   case CURVE_GELU: return vector_gelu(x);

@@ -37,13 +37,18 @@ INLINE void multiply_tile(int width, int rows, const MatrixProduct *product, int
   for (int row = 0; row < rows; row++)
     sums[0][row] = epilogue_bias(&product->epilogue, column, count);
   for (int64_t segment = 0; segment < product->segments; segment++, table += product->rows) {
+    const float *pixels[TILE_ROWS];
+    UNROLL
+    for (int row = 0; row < rows; row++)
+      pixels[row] = table[row];
     UNROLL
     for (int k = 0; k < width; k++, weights += PANEL_WIDTH) {
+      Vector weight = vector_load(weights);
       UNROLL
       for (int row = 0; row < rows; row++)
-        sums[k % chains][row] +=
-            vector_load(weights) *
-            group_factors(width, table[row], product->segment_offset + column, count, k);
+        sums[k % chains][row] = add_product(
+            sums[k % chains][row], weight,
+            group_factors(width, pixels[row], product->segment_offset + column, count, k));
     }
   }
   Clamp clamp = epilogue_clamp(&product->epilogue);

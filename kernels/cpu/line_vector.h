@@ -142,3 +142,22 @@ INLINE void row_rescale(float *target, const float *source, int64_t count, float
                       (vector_load_part(source + i, (int)(count - i)) - origin) * factor + shift,
                       (int)(count - i));
 }
+
+INLINE void scale_vector(float *target, const float *source, int64_t at, int lanes, float mean,
+                         float factor, const float *scale, const float *bias) {
+  Vector x = (vector_load_some(source + at, lanes) - mean) * factor;
+  if (scale)
+    x *= vector_load_some(scale + at, lanes);
+  if (bias)
+    x += vector_load_some(bias + at, lanes);
+  vector_store_some(target + at, x, lanes);
+}
+
+INLINE void scale_and_shift(float *target, const float *source, int64_t count, float mean,
+                            float factor, const float *scale, const float *bias) {
+  int64_t i = 0;
+  for (; scale && bias && i + LANES <= count; i += LANES)
+    scale_vector(target, source, i, LANES, mean, factor, scale, bias);
+  for (; i < count; i += LANES)
+    scale_vector(target, source, i, (int)min_int(count - i, LANES), mean, factor, scale, bias);
+}

@@ -1,5 +1,6 @@
 #include "kernels/cpu/copy.h"
 #include "kernels/cpu/line_vector.h"
+#include "kernels/cpu/short_norms.h"
 
 // Rows this short are turned into columns, which fill the vectors.
 #define SHORT_ROW 8
@@ -207,9 +208,6 @@ INLINE float inverse_deviation(double squares, double share, double epsilon) {
   return 1 / sqrtf((float)(squares * share + epsilon));
 }
 
-// A mean this many deviations from zero needs more digits than a float has.
-#define FAR_FROM_ZERO 128
-
 // How far the true mean of some columns lies from the float `origin`.
 static double mean_offset(const float *source, int64_t rows, int64_t stride, int64_t columns,
                           float origin) {
@@ -220,28 +218,9 @@ static double mean_offset(const float *source, int64_t rows, int64_t stride, int
   return total / (double)(rows * columns);
 }
 
-INLINE void scale_vector(float *target, const float *source, int64_t at, int lanes, float mean,
-                         float factor, const float *scale, const float *bias) {
-  Vector x = (vector_load_some(source + at, lanes) - mean) * factor;
-  if (scale)
-    x *= vector_load_some(scale + at, lanes);
-  if (bias)
-    x += vector_load_some(bias + at, lanes);
-  vector_store_some(target + at, x, lanes);
-}
-
-INLINE void scale_and_shift(float *target, const float *source, int64_t count, float mean,
-                            float factor, const float *scale, const float *bias) {
-  int64_t i = 0;
-  for (; scale && bias && i + LANES <= count; i += LANES)
-    scale_vector(target, source, i, LANES, mean, factor, scale, bias);
-  for (; i < count; i += LANES)
-    scale_vector(target, source, i, (int)min_int(count - i, LANES), mean, factor, scale, bias);
-}
-
 // A few rows go through each phase together, so that one's long chain of sums and roots overlaps
 // with the next one's.
-static void normalize_rows(const Lines *lines, const Normalization *normalization) {
+static void normalize_long_rows(const Lines *lines, const Normalization *normalization) {
   enum { TOGETHER = 4 };
   int64_t count = lines->columns;
   double share = 1 / (double)count;
@@ -278,6 +257,21 @@ static void normalize_rows(const Lines *lines, const Normalization *normalizatio
         scale_and_shift(target, row, count, means[i], factors[i], scale, bias);
     }
   }
+}
+
+static void normalize_rows(const Lines *lines, const Normalization *normalization) {
+  if (lines->columns > SHORT_NORM_COLUMNS || normalization->uniform) {
+    normalize_long_rows(lines, normalization);
+    return;
+  }
+  for (int64_t first = 0; first < lines->rows; first += SHORT_NORM_ROWS)
+    for (unsigned left = ISA_NAME(normalize_short_rows)(lines, normalization, first); left;
+         left &= left - 1) {
+      int64_t row = first + __builtin_ctz(left);
+      normalize_long_rows(&(Lines){lines->source + row * lines->source_stride,
+                                   lines->target + row * lines->target_stride, 1, lines->columns},
+                          normalization);
+    }
 }
 
 // Gives each column the total of its group.

@@ -22,14 +22,6 @@ static void gather_columns(const Strip *strip, Columns *gathered) {
         gathered->vectors[segment * vectors + k / LANES][column][k % LANES] = weights[column];
 }
 
-INLINE Quad fold_to_quad(Vector vector) {
-  Quad sum = {vector[0], vector[1], vector[2], vector[3]};
-  UNROLL
-  for (int lane = 4; lane < LANES; lane += 4)
-    sum += (Quad){vector[lane], vector[lane + 1], vector[lane + 2], vector[lane + 3]};
-  return sum;
-}
-
 // In the rest of this file, a tile's `vectors` are its columns.
 INLINE void add_vector(int rows, int vectors, TileSums sums, const float *const *input, int64_t k,
                        int count, const Vector *weights) {
@@ -62,12 +54,11 @@ INLINE void multiply_rows(int rows, int vectors, const Strip *strip, const Colum
   Clamp clamp = epilogue_clamp(&strip->epilogue);
   UNROLL
   for (int row = 0; row < rows; row++) {
-    Quad quads[4] = {0};
+    Vector columns[4] = {{0}};
     UNROLL
     for (int vector = 0; vector < vectors; vector++)
-      quads[vector] = fold_to_quad(sums[row][vector]);
-    quad_transpose(quads);
-    Quad sum = (quads[0] + quads[1]) + (quads[2] + quads[3]);
+      columns[vector] = sums[row][vector];
+    Quad sum = quad_totals(columns);
     Vector totals = {sum[0], sum[1], sum[2], sum[3]};
     totals = epilogue_vector(&strip->epilogue, clamp, totals, first_row + row, 0, vectors);
     float *result = strip->result + (first_row + row) * strip->product->result_stride;

@@ -77,3 +77,21 @@ INLINE void vector_transpose_quads(Vector rows[4]) {
   }
 #endif
 }
+
+INLINE Quad fold_to_quad(Vector vector) {
+  Quad sum = {vector[0], vector[1], vector[2], vector[3]};
+  UNROLL
+  for (int lane = 4; lane < LANES; lane += 4)
+    sum += (Quad){vector[lane], vector[lane + 1], vector[lane + 2], vector[lane + 3]};
+  return sum;
+}
+
+// The sums of the lanes of four vectors.
+INLINE Quad quad_totals(const Vector vectors[4]) {
+  Quad quads[4];
+  UNROLL
+  for (int i = 0; i < 4; i++)
+    quads[i] = fold_to_quad(vectors[i]);
+  quad_transpose(quads);
+  return (quads[0] + quads[1]) + (quads[2] + quads[3]);
+}

@@ -20,6 +20,7 @@ typedef struct Blocks {
   int64_t count;
   int64_t most_rows; // in any one block
   bool shared;       // worth more than one thread
+  double saving;     // the share of the plain product's time that the planned kernel saves
 } Blocks;
 
 typedef struct Block {

@@ -14,12 +14,16 @@
 
 // A matrix product of fewer rows than this waits for its weights.
 #define FEWEST_PIXELS 96
+// The ring is filled with about this many pixels at a time.
+#define TURN_PIXELS 192
 // A thread's rows are at least this many times those that it expands a second time.
 #define OVERLAP_RATIO 3
 // Tasks that a thread can take over from another are this many times longer still.
 #define SPARE_TASK_RATIO 8
 // The channels that a chunk has, roughly.
 #define USUAL_CHUNK 192
+// The paired product's usual time, over that of the plain one.
+#define PAIRED_TIME 0.9
 #define FLOPS_PER_NANOSECOND 60
 
 typedef struct {
@@ -88,11 +92,13 @@ static void plan_chunks(Schedule *schedule, const Machine *machine) {
   schedule->turn_rows = y->output;
   if (!schedule->stages.expand.weights)
     return;
-  int64_t turns = divide_up(y->output, divide_up(FEWEST_PIXELS, depthwise->x.input * y->stride));
+  int64_t turns = divide_up(y->output, divide_up(TURN_PIXELS, depthwise->x.input * y->stride));
   schedule->turn_rows = divide_up(y->output, turns);
   schedule->ring_rows = min_int((schedule->turn_rows - 1) * y->stride + window_height(y), y->input);
   int64_t unit_floats = schedule->ring_rows * depthwise->x.input * schedule->matrix->tile_columns;
-  int64_t fewest = divide_up(schedule->units, max_int(buffer_floats(machine) / unit_floats, 1));
+  // The paired product prepares the input again for each chunk.
+  int64_t floats = buffer_floats(machine) * (schedule->stages.expand.paired ? 2 : 1);
+  int64_t fewest = divide_up(schedule->units, max_int(floats / unit_floats, 1));
   schedule->chunks = min_int(round_up(fewest, schedule->chunk_parts), schedule->units);
   schedule->ring_floats = divide_up(schedule->units, schedule->chunks) * unit_floats;
 }
@@ -144,7 +150,7 @@ static void plan_product(const Schedule *schedule, Pointwise *stage, int64_t pix
                          const Machine *machine) {
   if (!stage->weights)
     return;
-  int64_t rows = min_int(pixels, 2 * FEWEST_PIXELS);
+  int64_t rows = min_int(pixels, TURN_PIXELS);
   stage->paired = may_pair ? paired_by_rows(rows, min_int(stage->columns, USUAL_CHUNK),
                                             stage->depth, stage->packed->packing, machine)
                            : NULL;
@@ -152,7 +158,7 @@ static void plan_product(const Schedule *schedule, Pointwise *stage, int64_t pix
     stage->norms = paired_norms(
         &(View){stage->packed->type, .data = stage->packed->data, stage->packed->packing}, 0);
   stage->least_zeros = zeros_break_even(schedule->matrix, FEWEST_PIXELS, stage->columns,
-                                        stage->depth, paired_usual_time(stage->paired));
+                                        stage->depth, stage->paired ? PAIRED_TIME : 1);
 }
 
 // Paired sums round differently, so a stage cannot choose between them and skipping zeros band by

@@ -41,7 +41,8 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
   BlockProblem problem = conv_weights_problem(&conv->weights, &conv->windows);
   int64_t depth = conv->is_pointwise ? problem.depth : conv->windows.depth;
   const Packing *packing = step->operands[LINEAR_WEIGHTS]->packing;
-  conv->paired = paired_plan(&problem, depth, packing, machine, &conv->blocks);
+  conv->paired =
+      paired_plan(&problem, depth, step->operands[LINEAR_WEIGHTS], machine, &conv->blocks);
   conv->half = half_kernels_for(packing, problem.rows, machine);
   if (conv->half)
     conv->blocks = half_blocks(conv->half, &problem, machine);
@@ -62,7 +63,7 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
   }
   step->flops = 2.0 * (double)type_count(&step->results[0]->type) * (double)problem.depth;
   conv->least_zeros = zeros_worth_skipping(step, conv->weights.kernels, shape.columns, depth,
-                                           paired_usual_time(conv->paired));
+                                           1 - conv->blocks.saving);
 }
 
 static void run_block(void *context, int64_t index, int thread) {

@@ -128,7 +128,7 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
   BlockProblem problem = {type_count(&matmul->batch),    matmul->input.outer,
                           matmul->weights.outer,         matmul->input.depth,
                           matmul->kernels->tile_columns, depth_bytes};
-  matmul->paired = paired_plan(&problem, problem.depth, weights->packing, machine, &matmul->blocks);
+  matmul->paired = paired_plan(&problem, problem.depth, weights, machine, &matmul->blocks);
   matmul->half = half_kernels_for(weights->packing, problem.rows, machine);
   if (matmul->half) {
     matmul->blocks = half_blocks(matmul->half, &problem, machine);
@@ -153,7 +153,7 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
       matmul->packed_bytes + (size_t)round_up(copied_rows * depth_bytes, BLOCK_ALIGNMENT);
   step->flops = 2.0 * (double)type_count(&step->results[0]->type) * (double)problem.depth;
   matmul->least_zeros = zeros_worth_skipping(step, matmul->kernels, problem.columns, problem.depth,
-                                             paired_usual_time(matmul->paired));
+                                             1 - matmul->blocks.saving);
 }
 
 static int64_t matrix_offset(const Matrices *matrices, const Type *batch, int64_t index) {

@@ -9,6 +9,9 @@
 // The share of the plain product's time below which the paired one is chosen.
 #define WORTHWHILE 0.94
 #define ROWS_WORTHWHILE 0.975
+// The kernels pair columns whose norms are within this factor of 1.
+#define WIDEST_NORM 0x1p50F
+#define PLAIN_UNIT_COST 0.2
 // Rows that are left over read all the weights again, which takes as long as this many rows.
 #define CHEAPEST_SPARE_ROWS 3
 // Threads that share rows must pass them between their caches.
@@ -96,22 +99,34 @@ const PairedKernels *paired_by_rows(int64_t rows, int64_t columns, int64_t depth
   return pays ? AVX2_ONLY(paired_row_kernels) : NULL;
 }
 
-double paired_usual_time(const PairedKernels *kernels) {
-  return !kernels ? 1 : kernels == AVX2_ONLY(paired_kernels) ? 0.82 : 0.9;
+// One column that cannot be paired has its whole unit multiplied plainly. Trained weights often
+// have a few, in channels that died.
+static double time_with_plain_units(double time, const View *weights, int64_t unit) {
+  const float *norms = paired_norms(weights, 0).columns;
+  int64_t columns = weights->packing->columns;
+  int64_t plain = 0;
+  for (int64_t column = 0; column < columns; column++)
+    if (norms[column] != 0 && !(norms[column] > 1 / WIDEST_NORM && norms[column] < WIDEST_NORM)) {
+      plain++;
+      column = column / unit * unit + unit - 1;
+    }
+  return time + PLAIN_UNIT_COST * (double)(plain * unit) / (double)columns;
 }
 
-const PairedKernels *paired_plan(const BlockProblem *problem, int64_t depth, const Packing *packing,
+const PairedKernels *paired_plan(const BlockProblem *problem, int64_t depth, const View *weights,
                                  const Machine *machine, Blocks *blocks) {
-  if (!may_pair(packing, machine) || depth == 0)
+  if (!may_pair(weights->packing, machine) || depth == 0)
     return NULL;
   int64_t most_rows = problem->most_rows ? min_int(problem->most_rows, MOST_ROWS) : MOST_ROWS;
   int64_t rows = min_int(problem->rows, most_rows);
   double time = strassen_time(problem, rows / PAIRED_ROWS * PAIRED_ROWS, depth);
-  const PairedKernels *by_rows =
-      paired_by_rows(rows, problem->columns, problem->depth, packing, machine);
-  if (by_rows && time <= fmin(WORTHWHILE, row_paired_time(rows, problem->columns, problem->depth)))
-    by_rows = NULL;
-  if (!by_rows && time > WORTHWHILE)
+  double row_time = row_paired_time(rows, problem->columns, problem->depth);
+  if (time > WORTHWHILE && row_time > ROWS_WORTHWHILE)
+    return NULL;
+  time = time_with_plain_units(time, weights, PAIRED_COLUMNS);
+  row_time = time_with_plain_units(row_time, weights, PANEL_WIDTH);
+  bool by_rows = time > fmin(WORTHWHILE, row_time);
+  if (by_rows && row_time > ROWS_WORTHWHILE)
     return NULL;
   double work =
       (double)(problem->batches * problem->rows * problem->columns) * (double)problem->depth;
@@ -125,7 +140,8 @@ const PairedKernels *paired_plan(const BlockProblem *problem, int64_t depth, con
       .batches = problem->batches,
       .column_parts = 1,
       .shared = threads > 1,
+      .saving = 1 - (by_rows ? row_time : time),
   };
   cut_blocks(blocks, most_rows, threads, depth, by_rows ? row_paired_time : relative_time);
-  return by_rows ? by_rows : AVX2_ONLY(paired_kernels);
+  return by_rows ? AVX2_ONLY(paired_row_kernels) : AVX2_ONLY(paired_kernels);
 }

@@ -16,17 +16,14 @@
 bool paired_suits(const Machine *machine);
 
 // Returns the kernels and fills in `blocks`, or returns NULL. The choice does not depend on the
-// thread count. `depth` is that of one segment, and `packing` may be NULL.
-const PairedKernels *paired_plan(const BlockProblem *problem, int64_t depth, const Packing *packing,
+// thread count. `depth` is that of one segment.
+const PairedKernels *paired_plan(const BlockProblem *problem, int64_t depth, const View *weights,
                                  const Machine *machine, Blocks *blocks);
 
 // The kernels whose rows are independent, or NULL, for a caller that cuts blocks of about this
 // size.
 const PairedKernels *paired_by_rows(int64_t rows, int64_t columns, int64_t depth,
                                     const Packing *packing, const Machine *machine);
-
-// The usual time of these kernels, over that of the plain product; 1 for NULL.
-double paired_usual_time(const PairedKernels *kernels);
 
 // The norms of such weights, from a column on.
 WeightNorms paired_norms(const View *weights, int64_t column);

@@ -13,6 +13,21 @@ KERNEL_TEST(shallow, matmul, 40) {
   CHECK(trial, y, .kind = "matmul", .tolerance = 2e-6, .absolute = 1e-6);
 }
 
+KERNEL_TEST(shallow, transposed_without_overlap, 12) {
+  int axes = trial->round % 3 ? 2 : 1;
+  Type input = pick_type(trial, DTYPE_F32, axes + 2, 3);
+  Type weights = pick_type(trial, DTYPE_F32, axes + 2, 3);
+  input.dims[axes] = pick(trial, 48, trial->round % 4 ? 60 : 400);
+  input.dims[axes + 1] = weights.dims[1] = pick(trial, 1, 30);
+  weights.dims[0] = pick(trial, 1, 40);
+  ConvAttributes conv = {.window = {.strides = {weights.dims + 2, axes}},
+                         .activation = pick_activation(trial)};
+  Value *y = build_linear(trial, OP_CONV_TRANSPOSE, &conv, trial_input(trial, input, -1, 1),
+                          pick_weights(trial, weights, weights.dims[1], true));
+  CHECK(trial, y, .kind = "conv_transpose", .variant = "no overlap", .tolerance = 2e-6,
+        .absolute = 1e-6);
+}
+
 KERNEL_TEST(shallow, few_channels, 60) {
   int axes = trial->round % 5 ? 2 : 1;
   int64_t groups = PICK_FROM(trial, 1, 1, 2);

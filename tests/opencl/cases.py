@@ -6,7 +6,7 @@ CURVES = (
     "abs neg sign floor ceil round exp expm1 log1p erf sin cos tan asin acos atan sinh cosh tanh "
     "asinh atanh relu sigmoid hard_swish silu gelu gelu_tanh softplus softsign mish reciprocal"
 )
-SHAPED_CURVES = "clip affine leaky_relu hard_sigmoid elu scaled_tanh threshold"
+SHAPED_CURVES = "clip affine leaky_relu hard_sigmoid elu scaled_tanh threshold scaled_hard_swish"
 LSTM = "gate=sigmoid, candidate=tanh, output=tanh"
 GRU = "gate=sigmoid, candidate=tanh"
 
