@@ -35,7 +35,9 @@ typedef enum { CLASS_NONE, CLASS_BOOL, CLASS_SIGNED, CLASS_UNSIGNED, CLASS_FLOAT
   X(F32, "f32", FLOAT, 32)                                                                         \
   X(F64, "f64", FLOAT, 64)                                                                         \
   X(C64, "c64", NONE, 64)                                                                          \
-  X(C128, "c128", NONE, 128)
+  X(C128, "c128", NONE, 128)                                                                       \
+  X(F6E2M3, "f6e2m3", FLOAT, 6)                                                                    \
+  X(F6E3M2, "f6e3m2", FLOAT, 6)
 
 #define DTYPE_ENUMERATOR(id, ...) DTYPE_##id,
 typedef enum { DTYPES(DTYPE_ENUMERATOR) DTYPE_COUNT } DType;

@@ -13,6 +13,8 @@ typedef struct {
 
 static const Format formats[DTYPE_COUNT] = {
     [DTYPE_F4E2M1] = {1, 1, 0x8, 0x7, 0x8, false},
+    [DTYPE_F6E2M3] = {3, 1, 0x20, 0x1f, 0x20, false},
+    [DTYPE_F6E3M2] = {2, 3, 0x20, 0x1f, 0x20, false},
     [DTYPE_F8E4M3FN] = {3, 7, 0x80, 0x7e, 0x7f, false},
     [DTYPE_F8E4M3FNUZ] = {3, 8, 0x80, 0x7f, 0x80, false},
     [DTYPE_F8E5M2] = {2, 15, 0x80, 0x7b, 0x7e, true},
@@ -84,7 +86,7 @@ uint16_t narrow_float_encode(DType dtype, double value) {
   if (magnitude > format->largest) {
     if (format->has_infinity)
       return (uint16_t)(sign | (format->largest + 1));
-    return sign | (dtype == DTYPE_F4E2M1 ? format->largest : format->nan);
+    return sign | (dtype_bits(dtype) < 8 ? format->largest : format->nan);
   }
   return magnitude == 0 && lacks_negative_zero(dtype) ? 0 : (uint16_t)(sign | magnitude);
 }

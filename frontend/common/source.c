@@ -80,7 +80,8 @@ void source_unpack(const uint8_t *data, size_t stride, Tensor *tensor) {
   uint8_t *elements = tensor->data;
   for (size_t i = 0, count = (size_t)tensor_count(tensor); i < count; i++) {
     size_t bit = i * (size_t)bits;
-    int field = data[bit / 8 * stride] >> bit % 8 & ((1 << bits) - 1);
+    int last = data[(bit + (size_t)bits - 1) / 8 * stride]; // a field may span two bytes
+    int field = (last << 8 | data[bit / 8 * stride]) >> bit % 8 & ((1 << bits) - 1);
     elements[i] = dtype == DTYPE_BOOL ? field != 0 : (uint8_t)((field ^ sign) - sign);
   }
 }

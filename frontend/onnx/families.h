@@ -88,6 +88,7 @@ Value *onnx_build_rotary(OnnxNode *node, Value *x, Value *cos, Value *sin, Value
 // Cuts the bytes of the last axis into fields of 1, 2, 4 or 8 bits, lowest first. With `axis` -1 a
 // byte's fields are neighbours; with -2 all the first fields come first.
 Value *onnx_bit_fields(Builder *builder, Value *bytes, int bits, int64_t axis);
+void onnx_import_dequantize_packed(OnnxNode *node);
 
 // f32[count].
 Value *onnx_float_list(Builder *builder, Floats list);

@@ -18,6 +18,7 @@ compiler_sources += files(
   'ops/constant.c',
   'ops/container.c',
   'ops/control.c',
+  'ops/gguf.c',
   'ops/indexing.c',
   'ops/linear.c',
   'ops/loss.c',

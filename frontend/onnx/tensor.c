@@ -7,11 +7,11 @@
 
 // Indexed by TensorProto.DataType.
 static const DType dtypes[] = {
-    DTYPE_NONE,       DTYPE_F32,    DTYPE_U8,         DTYPE_I8,   DTYPE_U16,  DTYPE_I16,
-    DTYPE_I32,        DTYPE_I64,    DTYPE_NONE,       DTYPE_BOOL, DTYPE_F16,  DTYPE_F64,
-    DTYPE_U32,        DTYPE_U64,    DTYPE_C64,        DTYPE_C128, DTYPE_BF16, DTYPE_F8E4M3FN,
-    DTYPE_F8E4M3FNUZ, DTYPE_F8E5M2, DTYPE_F8E5M2FNUZ, DTYPE_U4,   DTYPE_I4,   DTYPE_F4E2M1,
-    DTYPE_F8E8M0,     DTYPE_U2,     DTYPE_I2,
+    DTYPE_NONE,       DTYPE_F32,    DTYPE_U8,         DTYPE_I8,     DTYPE_U16,    DTYPE_I16,
+    DTYPE_I32,        DTYPE_I64,    DTYPE_NONE,       DTYPE_BOOL,   DTYPE_F16,    DTYPE_F64,
+    DTYPE_U32,        DTYPE_U64,    DTYPE_C64,        DTYPE_C128,   DTYPE_BF16,   DTYPE_F8E4M3FN,
+    DTYPE_F8E4M3FNUZ, DTYPE_F8E5M2, DTYPE_F8E5M2FNUZ, DTYPE_U4,     DTYPE_I4,     DTYPE_F4E2M1,
+    DTYPE_F8E8M0,     DTYPE_U2,     DTYPE_I2,         DTYPE_F6E2M3, DTYPE_F6E3M2,
 };
 
 Status onnx_dtype(int64_t data_type, DType *dtype) {
@@ -104,11 +104,13 @@ Status onnx_tensor(Arena *heap, const Onnx__TensorProto *proto, const Bytes *raw
   Type type = {0};
   TRY(stored_type(proto, &type));
   Items items = raw ? (Items){raw->data, raw->size, 1, 1} : typed_field(proto, type.dtype);
-  size_t needed = (size_t)divide_up(type_count(&type) * dtype_bits(type.dtype), 8);
+  // Only raw bytes pack 6-bit floats.
+  int bits = !raw && dtype_bits(type.dtype) == 6 ? 8 : dtype_bits(type.dtype);
+  size_t needed = (size_t)divide_up(type_count(&type) * bits, 8);
   if (items.count * items.width != needed)
     return status_error("holds %zu bytes of data, but %s needs %zu", items.count * items.width,
                         type_text(&type).text, needed);
-  bool narrow = dtype_bits(type.dtype) < 8 || type.dtype == DTYPE_BOOL;
+  bool narrow = bits < 8 || type.dtype == DTYPE_BOOL;
   *tensor = raw && !narrow ? source_tensor(heap, &type, *raw) : tensor_create(heap, &type);
   if (narrow)
     source_unpack(items.data, items.stride, *tensor);

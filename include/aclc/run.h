@@ -56,7 +56,9 @@ typedef enum aclc_dtype {
   ACLC_F32,
   ACLC_F64,
   ACLC_C64,
-  ACLC_C128
+  ACLC_C128,
+  ACLC_F6E2M3,
+  ACLC_F6E3M2
 } aclc_dtype;
 
 /* Such as "f32". */

@@ -16,6 +16,8 @@ _ML_DTYPES = {
     "u4": "uint4",
     "bf16": "bfloat16",
     "f4e2m1": "float4_e2m1fn",
+    "f6e2m3": "float6_e2m3fn",
+    "f6e3m2": "float6_e3m2fn",
     "f8e4m3fn": "float8_e4m3fn",
     "f8e4m3fnuz": "float8_e4m3fnuz",
     "f8e5m2": "float8_e5m2",

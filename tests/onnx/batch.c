@@ -42,7 +42,7 @@ static Blob read_blob(void) {
 static aclc_tensor read_tensor(void) {
   Blob name = read_blob();
   aclc_tensor tensor = {ACLC_BOOL, (int)read_number()};
-  while (tensor.dtype < ACLC_C128 && strcmp(aclc_dtype_name(tensor.dtype), name.data) != 0)
+  while (tensor.dtype < ACLC_F6E3M2 && strcmp(aclc_dtype_name(tensor.dtype), name.data) != 0)
     tensor.dtype++;
   free(name.data);
   for (int axis = 0; axis < tensor.rank; axis++)

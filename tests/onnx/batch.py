@@ -21,6 +21,8 @@ DTYPES = {
     "u4": ml_dtypes.uint4,
     "bf16": ml_dtypes.bfloat16,
     "f4e2m1": ml_dtypes.float4_e2m1fn,
+    "f6e2m3": ml_dtypes.float6_e2m3fn,
+    "f6e3m2": ml_dtypes.float6_e3m2fn,
     "f8e4m3fn": ml_dtypes.float8_e4m3fn,
     "f8e4m3fnuz": ml_dtypes.float8_e4m3fnuz,
     "f8e5m2": ml_dtypes.float8_e5m2,

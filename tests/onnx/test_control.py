@@ -90,6 +90,19 @@ def test_scan_along_other_axes_and_backwards(batch):
     assert_agrees(batch, model, [floats(2), floats(2, 5), floats(5, 2)])
 
 
+def test_batched_scan_with_lengths(batch):
+    graph = """(int64[3] n, float[3, 2] s, float[3, 5, 2] a, float[3, 5, 2] b)
+        => (float[] t, float[] y) {
+        t, y = Scan(n, s, a, b) <num_scan_inputs = 2, directions = [1, 0],
+            body = g (float[2] p, float[2] u, float[2] v) => (float[2] q, float[2] m) {
+                m = Mul(p, u)
+                q = Add(m, v)
+            }>
+    }"""
+    inputs = [np.array([3, 5, 1]), floats(3, 2), floats(3, 5, 2), floats(3, 5, 2)]
+    assert_agrees(batch, parse(graph, opset=8), inputs)
+
+
 def test_sequences(batch):
     model = parse("""(float[4, 3] x) => (float[] y, int64 n)
         <int64 first = {0}, int64 last = {-1}> {

@@ -213,6 +213,14 @@ def test_matrix_product_with_few_bits(batch, bits, with_zero_points):
     check(batch, "MatMulNBits", [*operands, None, floats(5)], K=40, N=5, bits=bits, block_size=16)
 
 
+@cases("with_zero_points", [False, True])
+def test_few_bits_in_shuffled_blocks(batch, with_zero_points):
+    zero_points = integers(np.uint8, 5, 2) if with_zero_points else None
+    operands = [floats(3, 64), integers(np.uint8, 5, 4, 8), positive(5, 4), zero_points]
+    groups = integers(np.int32, 64, below=4)
+    check(batch, "MatMulNBits", [*operands, groups], K=64, N=5, bits=4, block_size=16)
+
+
 @cases("channels", [(2,), (2, 20)])
 def test_lstm_with_quantized_weights_is_the_float_lstm(batch, channels):
     x, bias = floats(4, 3, 7), floats(2, 40)

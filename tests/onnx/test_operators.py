@@ -1,6 +1,7 @@
 """What ONNX's own tests leave out: older opsets, rarer options, and shapes that are not square."""
 
 import numpy as np
+import onnx
 import pytest
 from onnx.reference import ReferenceEvaluator
 
@@ -212,15 +213,33 @@ def test_deformable_convolution(batch):
 
 @cases(
     ("name", "elements", "size"),
-    [("q4_0", 32, 18), ("q4_1", 32, 20), ("q5_0", 32, 22), ("q5_1", 32, 24), ("q8_0", 32, 34),
-     ("q8_1", 32, 36), ("iq4_nl", 32, 18), ("q2_k", 256, 84)],
+    [("q1_0", 128, 18), ("q2_0", 64, 18), ("q4_0", 32, 18), ("q4_1", 32, 20), ("q5_0", 32, 22),
+     ("q5_1", 32, 24), ("q8_0", 32, 34), ("q8_1", 32, 36), ("q2_k", 256, 84), ("q3_k", 256, 110),
+     ("q4_k", 256, 144), ("q5_k", 256, 176), ("q6_k", 256, 210), ("q8_k", 256, 292),
+     ("tq1_0", 256, 54), ("tq2_0", 256, 66), ("iq4_nl", 32, 18), ("iq4_xs", 256, 136),
+     ("mxfp4", 32, 17), ("nvfp4", 64, 36)],
 )  # fmt: skip
 def test_block_formats(batch, name, elements, size):
-    x = integers(np.uint8, 6 * size) & 0xBF  # which keeps every f16 scale finite
-    model = single(
-        "DequantizePacked", [x], opset=29, format=f"gguf:{name}", shape=[3, 2 * elements]
-    )
-    assert_agrees(batch, model, [x], ReferenceEvaluator(model).run(None, {"x0": x}))
+    x = integers(np.uint8, 400 * size)
+    shape = [200, 2 * elements]
+    model = single("DequantizePacked", [x], opset=29, format=f"gguf:{name}", shape=shape)
+    with np.errstate(all="ignore"):
+        (expected,) = ReferenceEvaluator(model).run(None, {"x0": x})
+    np.testing.assert_array_equal(batch.run(model, [x]).outputs[0], expected)
+
+
+@cases("dtype", [onnx.TensorProto.FLOAT6E2M3, onnx.TensorProto.FLOAT6E3M2])
+def test_six_bit_floats(batch, dtype):
+    x = np.r_[np.arange(-32, 32, 1 / 32), np.inf, -1e9, 0.1].astype(np.float32)
+    narrow = x.astype(onnx.helper.tensor_dtype_to_np_dtype(dtype))
+    (result,) = batch.run(single("Cast", [x], opset=29, to=dtype), [x]).outputs
+    np.testing.assert_array_equal(result.view(np.uint8), narrow.view(np.uint8))
+    typed = onnx.TensorProto(data_type=dtype, dims=x.shape, int32_data=narrow.view(np.uint8))
+    for stored in (onnx.numpy_helper.from_array(narrow), typed):
+        model = parse("(float s) => (float[] y) { y = DequantizeLinear(w, s) }", opset=29)
+        stored.name = "w"
+        model.graph.initializer.append(stored)
+        assert_agrees(batch, model, [np.float32(3)], [3 * narrow.astype(np.float32)])
 
 
 def test_random_distributions(batch):

@@ -72,6 +72,7 @@ static void import_loop(OnnxNode *node) {
 typedef struct {
   const Onnx__GraphProto *body;
   Value *const *inputs;
+  Value *lengths; // of the items of a batch, in opset 8; may be NULL
   int state_count, sequence_count;
   Ints input_axes, input_directions, output_axes, output_directions;
 } Scan;
@@ -115,6 +116,19 @@ static void build_scan(OnnxNode *node, const Scan *scan, Value **results) {
   }
 }
 
+// Scans the first `length` steps of the scan's `sequences`, and pads what it stacks with zeros.
+static void build_short_scan(OnnxNode *node, const Scan *scan, Value **sequences, Value *length,
+                             Value **results) {
+  Builder *builder = node->builder;
+  Value *zero = build_size(builder, 0);
+  Value *missing = build_binary(builder, OP_SUB, build_dim(builder, sequences[0], 0), length);
+  for (int i = 0; i < scan->sequence_count; i++)
+    sequences[i] = build_slice_between(builder, sequences[i], 0, zero, length);
+  build_scan(node, scan, results);
+  for (int i = scan->state_count; i < (int)scan->body->n_output; i++)
+    results[i] = build_pad_axis(builder, results[i], 0, zero, missing, NULL);
+}
+
 // In opset 8 everything has a leading batch axis, and each item of the batch is a scan of its own.
 static void build_batch_iteration(OnnxNode *node, const OnnxLoop *loop, Builder *inner,
                                   Graph *region, Value **results) {
@@ -127,7 +141,13 @@ static void build_batch_iteration(OnnxNode *node, const OnnxLoop *loop, Builder 
   nested.builder = inner;
   nested.scope = scope_create(node->scope, region);
   results[0] = build_scalar(inner, DTYPE_BOOL, 1);
-  build_scan(&nested, &scan, results + 1);
+  if (scan.lengths)
+    build_short_scan(&nested, &scan, items + scan.state_count,
+                     build_gather(inner, scan.lengths,
+                                  build_unsqueeze(inner, region->parameters[0], INTS(0)), 0),
+                     results + 1);
+  else
+    build_scan(&nested, &scan, results + 1);
 }
 
 static void import_scan(OnnxNode *node) {
@@ -153,8 +173,7 @@ static void import_scan(OnnxNode *node) {
     build_scan(node, &scan, node->outputs);
     return;
   }
-  if (node->inputs[0])
-    onnx_refuse(node, "sequence_lens is not supported");
+  scan.lengths = node->inputs[0];
   Value *batch = build_as_scalar(node->builder, build_dim(node->builder, scan.inputs[0], 0));
   OnnxLoop loop = {
       .count = batch, .scanned_count = count, .build = build_batch_iteration, .context = &scan};

@@ -127,8 +127,8 @@ static void import_matmul_bits(OnnxNode *node) {
   int64_t bits = onnx_int(node, "bits", 4);
   QuantizeAttributes blocks = {DTYPE_F32, 1, onnx_size(node, "block_size")};
   onnx_has(node, "accuracy_level"); // allows less precision, and does not ask for it
-  if (onnx_flag(node, "weight_prepacked", false) || inputs[GROUPS])
-    onnx_refuse(node, "prepacked weights and g_idx are not supported");
+  if (onnx_flag(node, "weight_prepacked", false))
+    onnx_refuse(node, "prepacked weights are not supported");
   if (bits != 2 && bits != 4 && bits != 8) {
     onnx_refuse(node, "weights of %" PRId64 " bits are not supported", bits);
     return;
@@ -142,8 +142,14 @@ static void import_matmul_bits(OnnxNode *node) {
     zero_points = row_codes(builder, zero_points, rows, count, (int)bits);
   else
     zero_points = build_reshape(builder, zero_points, INTS(rows, count));
-  Value *weights = BUILD(builder, OP_DEQUANTIZE, &blocks, codes,
-                         build_reshape(builder, inputs[SCALES], INTS(rows, count)), zero_points);
+  Value *scales = build_reshape(builder, inputs[SCALES], INTS(rows, count));
+  if (inputs[GROUPS]) { // each step of the depth names its block
+    Value *groups = build_slice(builder, inputs[GROUPS], 0, 0, depth);
+    blocks.block_size = 1;
+    scales = build_gather(builder, scales, groups, 1);
+    zero_points = inputs[ZERO_POINTS] ? build_gather(builder, zero_points, groups, 1) : zero_points;
+  }
+  Value *weights = BUILD(builder, OP_DEQUANTIZE, &blocks, codes, scales, zero_points);
   node->outputs[0] = BUILD(builder, OP_MATMUL, &(MatmulAttributes){.transpose_weights = true},
                            inputs[A], weights, inputs[BIAS]);
 }
