@@ -213,12 +213,17 @@ def test_matrix_product_with_few_bits(batch, bits, with_zero_points):
     check(batch, "MatMulNBits", [*operands, None, floats(5)], K=40, N=5, bits=bits, block_size=16)
 
 
-@cases("with_zero_points", [False, True])
-def test_few_bits_in_shuffled_blocks(batch, with_zero_points):
-    zero_points = integers(np.uint8, 5, 2) if with_zero_points else None
-    operands = [floats(3, 64), integers(np.uint8, 5, 4, 8), positive(5, 4), zero_points]
-    groups = integers(np.int32, 64, below=4)
-    check(batch, "MatMulNBits", [*operands, groups], K=64, N=5, bits=4, block_size=16)
+def test_few_bits_in_shuffled_blocks(batch):
+    """With g_idx, ONNX Runtime honours zero points only as floats, so it is given those."""
+    operands = [floats(3, 64), integers(np.uint8, 5, 4, 8), positive(5, 4)]
+    groups, packed = integers(np.int32, 64, below=4), integers(np.uint8, 5, 2)
+    unpacked = np.stack([packed & 15, packed >> 4], -1).reshape(5, 4).astype(np.float32)
+    sizes = {"K": 64, "N": 5, "bits": 4, "block_size": 16}
+    check(batch, "MatMulNBits", [*operands, None, groups], **sizes)
+    plain = single("MatMulNBits", [*operands, unpacked, groups], domain=MICROSOFT, **sizes)
+    expected = run_onnxruntime(plain, operands[:1])
+    for zero_points in (packed, unpacked):
+        check(batch, "MatMulNBits", [*operands, zero_points, groups], expected=expected, **sizes)
 
 
 @cases("channels", [(2,), (2, 20)])
