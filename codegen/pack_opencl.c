@@ -15,14 +15,12 @@ static void choose_for_conv(Packer *packer, Node *node) {
   node_set_attributes(node, &attributes);
 }
 
-static void choose_for_recurrent(Packer *packer, Node *node) {
-  const Tensor *weights = packer_weights(packer, node, RECURRENT_WEIGHTS);
-  if (weights && type_dim(&weights->type, -1) % 4 == 0) { // the kernel reads narrow ones in quads
-    Packing packing = recurrent_packing(node, RECURRENT_WEIGHTS, &weights->type);
-    packer_pack_narrow(packer, node, RECURRENT_WEIGHTS, &packing);
-  }
-  if (node->op == OP_LSTM)
-    packer_weights(packer, node, LSTM_PROJECTION);
+static void choose_for_recurrent(Packer *packer, Node *node, int operand) {
+  const Tensor *weights = packer_weights(packer, node, operand);
+  if (!weights || type_dim(&weights->type, -1) % 4) // the kernel reads narrow ones in quads
+    return;
+  Packing packing = recurrent_packing(node, operand, &weights->type);
+  packer_pack_narrow(packer, node, operand, &packing);
 }
 
 // The device arranges f32 weights itself, since their best order depends on it. Only narrow ones
@@ -32,7 +30,9 @@ bool pack_opencl(Packer *packer, Node *node) {
       node->results[0]->type.dtype != DTYPE_F32)
     return false;
   if (op_is_recurrent(node->op)) {
-    choose_for_recurrent(packer, node);
+    choose_for_recurrent(packer, node, RECURRENT_WEIGHTS);
+    if (node->op == OP_LSTM)
+      choose_for_recurrent(packer, node, LSTM_PROJECTION);
     return true;
   }
   if ((node->op == OP_CONV || node->op == OP_CONV_TRANSPOSE) && node->results[0]->type.rank <= 4) {

@@ -32,10 +32,19 @@ KERNEL {
   float largest = -INFINITY, total = 0;
   OVER_LINE(largest = LARGER(largest, x))
   COMBINE_LINE(largest, LARGER);
+#if IS_LOG
+  // The largest element's 1 stays out of the total, or a logarithm near 0 would lose its digits.
+  float ones = 0;
+  OVER_LINE(x - largest == 0 ? (ones += 1) : (total += exp(x - largest)))
+  COMBINE_LINE(ones, PLUS);
+  COMBINE_LINE(total, PLUS);
+  const float factor = log1p(ones - 1 + total);
+#else
   OVER_LINE(total += exp(x - largest))
   COMBINE_LINE(total, PLUS);
+  const float factor = 1 / total;
+#endif
   const bool is_masked = ZEROES_MASKED && largest == -INFINITY;
-  const float factor = IS_LOG ? log(total) : 1 / total;
   OVER_LINE(result[at[1]] = is_masked ? 0 : IS_LOG ? x - largest - factor : exp(x - largest) * factor)
 
 #else

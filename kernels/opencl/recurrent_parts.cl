@@ -8,7 +8,7 @@
   const int row =                                                                                  \
       (BATCH_MAJOR ? (sequence) * STEPS + time : time * BATCH_SIZE + (sequence)) * DIRECTIONS +    \
       direction;                                                                                   \
-  const bool is_active = time < LENGTH_OF(sequence);
+  const bool is_active = IS_ACTIVE(time, sequence);
 
 #define STATE(round, row, cell)                                                                    \
   states[((round) % 2 * DIRECTIONS * BATCH_SIZE + (row)) * OUTPUTS + (cell)]
@@ -16,12 +16,12 @@
 #define GATE(x) GATE_CURVE(limited(x, GATE_CLIP))
 #define CANDIDATE(x) CANDIDATE_CURVE(limited(x, GATE_CLIP))
 
-// Past its length a sequence shows zeros, and its state holds.
+// Past its length a sequence shows zeros, and its state holds. Under a mask it shows that state.
 #define SHOW(cell, value)                                                                          \
   do {                                                                                             \
     const float next_ = is_active ? (value) : STATE(ROUND, state_row, cell);                       \
     STATE(ROUND + 1, state_row, cell) = next_;                                                     \
-    shown[row * OUTPUTS + (cell)] = is_active ? next_ : 0;                                         \
+    shown[row * OUTPUTS + (cell)] = is_active || !HAS_LENGTHS ? next_ : 0;                         \
     if (ROUND == STEPS - 1)                                                                        \
       last_hidden[state_row * OUTPUTS + (cell)] = next_;                                           \
   } while (0)

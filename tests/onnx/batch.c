@@ -87,8 +87,8 @@ static aclc_error *run(Job *job) {
     error = aclc_session_create(job->model, &session, &job->session);
   for (int i = 0; !error && i < job->input_count; i++)
     error = aclc_session_set_input(job->session, i, &job->inputs[i]);
-  if (!error)
-    aclc_session_set_time_limit(job->session, 20);
+  if (!error) // on a device, the run builds its kernels too
+    aclc_session_set_time_limit(job->session, aclc_session_device(job->session) ? 900 : 20);
   return error ? error : aclc_session_run(job->session);
 }
 

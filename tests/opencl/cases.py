@@ -123,11 +123,15 @@ CASES = {
         f"3 lstm(%three, R[1,15,4], _, _, _, R[1,10], R[1,15], R[1,15], R[1,4,5], R[1,4]) "
         f"{{{LSTM}, batch_major, coupling=input_from_forget, epsilon=1e-3, projection_clip=0.9}}",
         f"3 lstm(%three, R[1,15,5]) {{{LSTM}, direction=reverse, coupling=forget_from_input}}",
+        f"3 lstm(%three, R[1,15,5], bool[3,2] [1,0,0,1,1,0]) "
+        f"{{{LSTM}, batch_major, coupling=forget_from_input}}",
     ),
     "gru": model(
         {"x": "f32[4,1,36]"},
         f"2 gru(%x, R[1,36,12], _, R[1,1,12], R[1,12]) {{{GRU}, linear_before_reset}}",
         f"2 gru(%x, R[2,18,6], [3], _, R[2,6]) {{{GRU}, direction=both}}",
         "2 rnn(%x, R[1,36,36]) {candidate=tanh}",
+        "%pairs = reshape(%x, [2,2,36])",
+        f"2 gru(%pairs, R[2,18,6], bool[2,2] [1,0,0,1], R[2,2,6]) {{{GRU}, direction=both}}",
     ),
 }

@@ -1,5 +1,7 @@
 """Every kernel against the interpreter: on Oclgrind as planned for a GPU, and on PoCL."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -37,8 +39,19 @@ def test_narrow_weights(tools, precision):
         "conv(%x, R[40,6,3,3], R[40]) {groups=2}",
         "matmul(%x, R[21,12]) {transpose_weights}",
         f"2 gru(%gates, R[2,60,20]) {{{GRU}, direction=both}}",
+        f"3 lstm(%gates, R[2,60,8], _, _, _, _, _, _, R[2,8,20]) "
+        f"{{{LSTM}, direction=both, coupling=forget_from_input}}",
     )
     assert host_operators(check(tools, source, oclgrind(), flags=["--precision", precision])) == []
+
+
+def test_calibration_is_refused(tools):
+    source = tools.save(model({"x": "f32[2,8]"}, "matmul(%x, R[8,4])"))
+    samples = tools.path(".npz")
+    np.savez(samples, x=np.ones((2, 8), "f4"))
+    flags = ["--target", "opencl", "--precision", "int8", "--calibrate", samples]
+    result = tools.aclc(source, "-o", tools.path(".bin"), *flags, status=1)
+    assert "calibration needs --target cpu" in result.stderr
 
 
 def test_weights_of_four_bits_in_blocks(tools):
@@ -46,10 +59,17 @@ def test_weights_of_four_bits_in_blocks(tools):
         {"x": "f32[3,64]", "gates": "f32[3,1,128]"},
         "%w = dequantize(i4[64,20] random(1, -8, 8), R[2,20]) {to=f32, axis=0, block_size=32}",
         "matmul(%x, %w)",
-        "%r = dequantize(i4[1,128,32] random(2, -8, 8), R[1,128,2]) {to=f32, axis=2, block_size=16}",
+        "%r = dequantize(i4[1,128,32] random(2, -8, 8), R[1,128,2]) "
+        "{to=f32, axis=2, block_size=16}",
         f"3 lstm(%gates, %r) {{{LSTM}}}",
     )
     assert host_operators(check(tools, source, oclgrind())) == []
+
+
+def test_few_rows_read_their_weights_into_registers(tools):
+    source = model({"x": "f32[15,300]"}, "matmul(%x, R[300,62])")
+    _, product, _ = check(tools, source, oclgrind())
+    assert re.match(r"tile (\d+)x\d+x\d+ by \1x", product["detail"])
 
 
 def test_winograd_keeps_an_infinity_to_its_windows(tools):

@@ -1,6 +1,4 @@
-"""Whole models on PoCL, and ONNX's own cases on Oclgrind."""
-
-import re
+"""Whole models on PoCL, and the ways between the host and the device on Oclgrind."""
 
 import numpy as np
 import pytest
@@ -8,17 +6,11 @@ import pytest
 from harness import ERROR_BUDGET, assert_same_outputs
 from opencl.drivers import TRANSFERS, check, host_operators, oclgrind, pocl, run_on_device
 from small_networks import reference_case, small_network
-from tests.onnx.batch import Batch
-from tests.onnx.node_cases import numeric_cases
-from tests.onnx.test_nodes import assert_all_pass
 
-WITH_KERNELS = re.compile(
-    r"test_(conv(?!int)|basic_conv|(max|average|global\w+)pool|gemm|matmul_|lstm|gru|rnn|simple_rnn|"
-    r"(log)?softmax|reduce_(sum|max|mean|prod)|\w+norm\w*|resize|\w+_pad$|gather_|tile|slice)"
+
+@pytest.mark.parametrize(
+    "name", ["inception_v3", "deepspeech_unrolled", "resnet50", "mobilenet_v2", "bert"]
 )
-
-
-@pytest.mark.parametrize("name", ["inception_v3", "deepspeech_unrolled"])
 def test_network(tools, name):
     inputs, expected = reference_case(small_network(name))
     binary = tools.compile(small_network(name), "--target", "opencl")
@@ -27,18 +19,6 @@ def test_network(tools, name):
     assert host_operators(report["steps"]) == []
     kernels = [step["kernel"] for step in report["steps"]]
     assert (kernels.count("upload"), kernels.count("download")) == (len(inputs), len(expected))
-
-
-def test_onnx_cases(monkeypatch):
-    for name, value in oclgrind(data_races=0).items():
-        monkeypatch.setenv(name, value)
-    cases = [case for case in numeric_cases() if WITH_KERNELS.match(case.name)]
-    cases = [case for case in cases if "expanded" not in case.name]
-    cases = [case for case in cases if sum(np.size(item) for item in case.inputs) < 2000]
-    assert len(cases) > 200
-    batch = Batch()
-    assert_all_pass(batch, cases[::4], "opencl")
-    batch.close()
 
 
 def test_host_steps_branches_and_loops_between_device_steps(tools):

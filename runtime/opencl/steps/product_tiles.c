@@ -69,6 +69,8 @@ static double gpu_seconds(const Device *device, ProductShape shape, const Choice
   double parts = (double)(shape.batches * shape.rows * shape.columns) * tile->splits;
   if (tile->splits > 1)
     cycles += 5000 + parts / 4 / device->description.compute_units;
+  if (!is_tensor && tile->rows == tile->work_rows) // its loads of weights are the shorter
+    cycles *= 1.1;
   return cycles / 1.7e9;
 }
 

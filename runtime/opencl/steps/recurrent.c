@@ -11,7 +11,7 @@ typedef struct {
   const RecurrentAttributes *attributes;
   RecurrentSizes sizes;
   Place states, between, kept;
-  Place narrow_rows; // if the recurrent weights are packed
+  Place narrow_rows[LSTM_OPERAND_COUNT]; // of the operands that are packed
 } Layer;
 
 // A product of some of the gates' rows, or of the projection's, and what follows it.
@@ -31,19 +31,31 @@ static RecurrentSizes sizes_of(const Step *step) {
                          &step->operands[RECURRENT_WEIGHTS]->type);
 }
 
+// The kernel reads narrow weights in quads.
+static bool accepts_matrix(const Step *step, int index) {
+  const View *matrix = step->operands[index];
+  if (!matrix || !matrix->packing)
+    return true;
+  Packing packing = recurrent_packing(step->node, index, &matrix->type);
+  return narrow_accepts(matrix, &packing) && matrix->type.dims[2] % 4 == 0 &&
+         matrix->packing->block_depth % 4 == 0;
+}
+
 static bool accepts(const Step *step) {
   if (!op_is_recurrent(step->node->op))
     return false;
   for (int i = 0; i < step->node->operand_count; i++) {
     DType dtype = step->operands[i] ? step->operands[i]->type.dtype : DTYPE_F32;
-    if (i == RECURRENT_LENGTHS ? !device_type(dtype) || dtype == DTYPE_BOOL : dtype != DTYPE_F32)
+    if (i == RECURRENT_LENGTHS ? !device_type(dtype) : dtype != DTYPE_F32)
       return false;
   }
-  const View *weights = step->operands[RECURRENT_WEIGHTS];
-  Packing packing = recurrent_packing(step->node, RECURRENT_WEIGHTS, &weights->type);
-  return narrow_accepts(weights, &packing) &&
-         (!weights->packing ||
-          (weights->type.dims[2] % 4 == 0 && weights->packing->block_depth % 4 == 0));
+  return accepts_matrix(step, RECURRENT_WEIGHTS) &&
+         (step->node->op != OP_LSTM || accepts_matrix(step, LSTM_PROJECTION));
+}
+
+static bool has_lengths(const Layer *layer) {
+  const View *lengths = layer->step->operands[RECURRENT_LENGTHS];
+  return lengths && !recurrent_is_mask(&lengths->type);
 }
 
 static Launch *launch_in_layer(const Layer *layer, const Template *template) {
@@ -55,8 +67,11 @@ static Launch *launch_in_layer(const Layer *layer, const Template *template) {
   launch_size(launch, "CELLS", layer->sizes.cells);
   launch_size(launch, "OUTPUTS", layer->sizes.outputs);
   launch_constant(launch, "IS_LSTM", is_lstm);
-  launch_constant(launch, "HAS_LENGTHS", lengths != NULL);
-  launch_macro(launch, "LENGTH_OF(sequence)", lengths ? "lengths[sequence]" : "STEPS");
+  launch_constant(launch, "HAS_LENGTHS", has_lengths(layer));
+  launch_macro(launch, "IS_ACTIVE(time, sequence)",
+               has_lengths(layer) ? "(time < lengths[sequence])"
+               : lengths          ? "lengths[time * BATCH_SIZE + (sequence)]"
+                                  : "true");
   if (lengths)
     launch_reads(launch, "lengths", device_type(lengths->type.dtype), place_of(lengths));
   launch_writes(launch, "states", "float", layer->states);
@@ -75,7 +90,7 @@ static void plan_start(const Layer *layer) {
   launch_size(launch, "CELL_ROWS", cells ? cells->type.dims[1] : 1);
   launch_may_read(launch, "hidden", hidden);
   launch_may_read(launch, "cells", cells);
-  if (layer->step->operands[RECURRENT_LENGTHS])
+  if (has_lengths(layer))
     launch_checks(launch, recurrent_check_length);
 }
 
@@ -139,7 +154,7 @@ static void plan_phase(const Layer *layer, Phase phase) {
   launch_divisor(launch, "SEQUENCE_GROUPS", sequence_groups);
   launch_size(launch, "PART_ROWS", matrix->packing ? round_up(units, PANEL_WIDTH) : units);
   if (matrix->packing) {
-    launch_narrow_rows(launch, matrix, layer->narrow_rows);
+    launch_narrow_rows(launch, matrix, layer->narrow_rows[phase.operand]);
   } else {
     launch_macro(launch, "WEIGHTS_AT", "FLOAT_WEIGHTS");
     launch_reads(launch, "matrix", "float", place_of(matrix));
@@ -173,8 +188,9 @@ static void plan_recurrent(Plan *plan) {
   layer.states = plan_scratch(plan, row_bytes * (size_t)(2 * layer.sizes.outputs));
   layer.between = plan_scratch(plan, row_bytes * (size_t)layer.sizes.cells);
   layer.kept = plan_scratch(plan, row_bytes * (size_t)(layer.sizes.gates * layer.sizes.cells));
-  if (step->operands[RECURRENT_WEIGHTS]->packing)
-    layer.narrow_rows = plan_narrow_rows(plan, step->operands[RECURRENT_WEIGHTS]);
+  for (int i = 0; i < step->node->operand_count; i++)
+    if (step->operands[i] && step->operands[i]->packing)
+      layer.narrow_rows[i] = plan_narrow_rows(plan, step->operands[i]);
   plan_start(&layer);
   plan->loop_start = plan->launches.count;
   plan->rounds = layer.sizes.steps;
@@ -191,5 +207,7 @@ static void plan_recurrent(Plan *plan) {
 }
 
 const DeviceKind recurrent_kind = {
-    {.name = "cl recurrent", .packed_operands = BIT(RECURRENT_WEIGHTS), .accepts = accepts},
+    {.name = "cl recurrent",
+     .packed_operands = BIT(RECURRENT_WEIGHTS) | BIT(LSTM_PROJECTION),
+     .accepts = accepts},
     plan_recurrent};
