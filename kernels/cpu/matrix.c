@@ -93,7 +93,10 @@ static void multiply_columns(const StripFunctions *functions, const Cuts *cuts, 
         done == product->depth && strip->first_segment + strip->segments == cuts->segments;
     int64_t following = index + strip->segments * strip->depth * PANEL_WIDTH;
     strip->epilogue.curve.kind = is_last ? product->epilogue.curve.kind : CURVE_IDENTITY;
-    if (product->narrow) {
+    if (product->narrow && strip->skips_zeros) {
+      strip->narrow_index = product->narrow_index + index;
+      run_strip(functions, cuts, strip);
+    } else if (product->narrow) {
       run_narrow_strip(functions, cuts, *strip, product->narrow_index + index);
     } else {
       strip->weights = product->weights + index;
@@ -132,8 +135,7 @@ static void multiply_with(const StripFunctions *functions, const MatrixProduct *
   Strip strip = {.product = product, .ahead.step = cuts.tiles.ahead_step};
   int64_t finished = 0;
   for (int64_t column = 0; column < product->columns; column += strip.columns) {
-    int64_t sparse =
-        product->narrow ? 0 : ISA_NAME(sparse_columns)(product, product->columns - column);
+    int64_t sparse = ISA_NAME(sparse_columns)(product, product->columns - column);
     strip.skips_zeros = sparse > 0;
     strip.columns = sparse ? sparse : strip_columns(product, product->columns - column);
     strip.result = product->result + column;

@@ -33,6 +33,10 @@ typedef struct PanelWeights {
   int64_t panel_bytes;
 } PanelWeights;
 
+// Narrow weights are converted into the nearest cache, so skipping zeros never waits for them. It
+// takes the time of a product with this many rows to share the waiting.
+#define NARROW_SPARSE_ROWS 1024
+
 // result = epilogue(input weights). Strides count floats.
 typedef struct MatrixProduct {
   int64_t rows, columns, depth; // the depth may be 0

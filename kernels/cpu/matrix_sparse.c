@@ -3,6 +3,7 @@
 #include "kernels/cpu/matrix_sparse.h"
 
 #include "kernels/cpu/epilogue_vector.h"
+#include "kernels/cpu/narrow.h"
 
 // A block has 4 KiB for each panel, and its depth fits a mask of 64 bits.
 #define BLOCK_DEPTH 64
@@ -54,9 +55,9 @@ double ISA_NAME(sparse_time)(double zero_share, int64_t rows, int64_t columns, i
 }
 
 int64_t ISA_NAME(sparse_columns)(const MatrixProduct *product, int64_t remaining) {
-  bool pays = product->zero_share > 0 &&
-              ISA_NAME(sparse_time)(product->zero_share, product->rows, remaining, product->depth) <
-                  WORTHWHILE;
+  int64_t rows = product->narrow ? NARROW_SPARSE_ROWS : product->rows;
+  bool pays = product->zero_share > 0 && ISA_NAME(sparse_time)(product->zero_share, rows, remaining,
+                                                               product->depth) < WORTHWHILE;
   return pays ? next_panels(remaining) * PANEL_WIDTH : 0;
 }
 
@@ -122,7 +123,8 @@ typedef struct {
   BlockRow inputs[GROUP_ROWS];
   int depth;
   const float *weights;
-  uintptr_t ahead;        // the weights of the block that comes next
+  int64_t panel_stride;
+  uintptr_t ahead;        // the weights of the block that comes next, or 0
   bool is_first, is_last; // in the strip
   Vector bias[MOST_PANELS * PANEL_VECTORS];
   Vector sums[GROUP_ROWS * MOST_PANELS * PANEL_VECTORS]; // between blocks
@@ -201,12 +203,13 @@ INLINE void multiply_block(int panel_count, bool is_last, Block *block) {
   const char *panels[MOST_PANELS];
   UNROLL
   for (int i = 0; i < panel_count; i++) {
-    panels[i] = (const char *)(block->weights + i * block->strip->product->panel_stride);
+    panels[i] = (const char *)(block->weights + i * block->panel_stride);
     __asm__("" : "+r"(panels[i]));
   }
   // Between them, the rows fetch a whole block of weights. One row alone would fetch what it skips.
   uintptr_t ahead = block->ahead - (uintptr_t)block->weights;
-  const uintptr_t ahead_end = ahead + (block->rows > 1 ? BLOCK_DEPTH * STEP_BYTES : 0);
+  const uintptr_t ahead_end =
+      ahead + (block->rows > 1 && block->ahead ? BLOCK_DEPTH * STEP_BYTES : 0);
   const uintptr_t ahead_step = (uintptr_t)divide_up(BLOCK_DEPTH, block->rows) * STEP_BYTES;
   const Vector *start = block->is_first ? block->bias : block->sums;
   const int64_t start_step = block->is_first ? 0 : vectors;
@@ -244,22 +247,46 @@ PANEL_COUNTS(DEFINE_BLOCK)
 #define BLOCK_ENTRY(panels) [panels] = multiply_block_##panels,
 static void (*const block_functions[])(Block *) = {PANEL_COUNTS(BLOCK_ENTRY)};
 
-static void multiply_group(Block *block) {
+// `done` is the depth of the strip before the block.
+static void find_weights(Block *block, int64_t done) {
   const Strip *strip = block->strip;
   bool is_last_group = block->first_row + block->rows == strip->product->rows;
-  block->weights = strip->weights;
+  block->weights = strip->weights + done * PANEL_WIDTH;
+  block->panel_stride = strip->product->panel_stride;
+  block->ahead = !block->is_last ? (uintptr_t)(block->weights + block->depth * PANEL_WIDTH)
+                 : is_last_group ? strip->ahead.address
+                                 : (uintptr_t)strip->weights;
+}
+
+static __attribute__((noinline)) void multiply_narrow_block(Block *block, int64_t done) {
+  const Strip *strip = block->strip;
+  const MatrixProduct *product = strip->product;
+  _Alignas(64) float floats[MOST_PANELS][BLOCK_DEPTH * PANEL_WIDTH];
+  int64_t panels = strip->columns / PANEL_WIDTH;
+  for (int64_t i = 0; i < panels; i++) {
+    int64_t index = strip->narrow_index + i * product->panel_stride + done * PANEL_WIDTH;
+    ISA_NAME(narrow_widen)(product->narrow, index, block->depth, floats[i]);
+  }
+  block->weights = floats[0];
+  block->panel_stride = COUNT_OF(floats[0]);
+  block->ahead = 0;
+  block_functions[panels](block);
+}
+
+static void multiply_group(Block *block) {
+  const Strip *strip = block->strip;
   for (int64_t segment = 0; segment < strip->segments; segment++) {
     for (int64_t done = 0; done < strip->depth; done += block->depth) {
       block->depth = (int)min_int(strip->depth - done, BLOCK_DEPTH);
       block->is_first = segment == 0 && done == 0;
       block->is_last = segment == strip->segments - 1 && done + block->depth == strip->depth;
-      const float *next = block->weights + block->depth * PANEL_WIDTH;
-      block->ahead = !block->is_last ? (uintptr_t)next
-                     : is_last_group ? strip->ahead.address
-                                     : (uintptr_t)strip->weights;
       find_nonzeros(block, strip->first_segment + segment, strip->offset + done);
-      block_functions[strip->columns / PANEL_WIDTH](block);
-      block->weights = next;
+      if (strip->product->narrow) {
+        multiply_narrow_block(block, segment * strip->depth + done);
+      } else {
+        find_weights(block, segment * strip->depth + done);
+        block_functions[strip->columns / PANEL_WIDTH](block);
+      }
     }
   }
 }

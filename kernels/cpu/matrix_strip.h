@@ -13,7 +13,8 @@ typedef struct Strip {
   // The part of the depth: `depth` floats from `offset` on, in each of `segments` segments.
   int64_t first_segment, segments, offset, depth;
   const float *weights;
-  float *result; // at row 0
+  int64_t narrow_index; // in their place, if the product's are narrow and the strip skips zeros
+  float *result;        // at row 0
   int64_t columns;
   Epilogue epilogue; // at row 0; the strip applies no curve but a clip
   Lookahead ahead;

@@ -2,6 +2,7 @@
 
 #include "kernels/cpu/halves.h"
 #include "kernels/cpu/matrix_tile.h"
+#include "kernels/cpu/vector_math.h"
 
 #define PANELS (NARROW_COLUMNS / PANEL_WIDTH)
 // With four lanes, a tile of both panels would not fit the registers.
@@ -54,7 +55,7 @@ typedef struct {
   int64_t step;
 } Place;
 
-static Place locate(const PanelWeights *weights, int64_t index) {
+INLINE Place locate(const PanelWeights *weights, int64_t index) {
   int64_t panel = index / PANEL_WIDTH / weights->depth;
   int64_t blocks = divide_up(weights->depth, weights->block_depth);
   return (Place){(const char *)weights->data + panel * weights->panel_bytes,
@@ -67,7 +68,9 @@ INLINE void widen(WeightStorage storage, const PanelWeights *weights, Place plac
   int64_t end = place.step + depth;
   for (int64_t step = place.step, block = step / weights->block_depth; step < end; block++) {
     Vector scales[2 * PANEL_VECTORS];
-    memcpy(scales, place.scales + block * 2 * PANEL_WIDTH, sizeof scales);
+    UNROLL
+    for (int64_t i = 0; i < COUNT_OF(scales); i++)
+      scales[i] = vector_load(place.scales + block * 2 * PANEL_WIDTH + i * LANES);
     for (int64_t stop = min_int(end, (block + 1) * weights->block_depth); step < stop; step++) {
       __builtin_prefetch(place.elements + step_offset(storage, step + depth));
       UNROLL
@@ -169,11 +172,12 @@ static void (*const variants[NARROW_ROWS][STORAGE_COUNT][2])(const Stretch *) = 
 static bool has_zeros(WeightStorage storage, const Stretch *stretch) {
   if (storage != STORAGE_I8)
     return storage == STORAGE_I4;
-  bool any = false;
-  for (int panel = 0; panel < TILE_PANELS; panel++)
-    for (int column = 0; column < PANEL_WIDTH; column++)
-      any |= stretch->scales[panel][PANEL_WIDTH + column] != 0;
-  return any;
+  IntVector any = {0};
+  UNROLL
+  for (int i = 0; i < TILE_PANELS * PANEL_VECTORS; i++)
+    any |= vector_load(stretch->scales[i / PANEL_VECTORS] + PANEL_WIDTH +
+                       (int64_t)(i % PANEL_VECTORS) * LANES) != 0;
+  return vector_any(any);
 }
 
 static void add_tile(const MatrixProduct *product, int64_t row, int64_t column, float *sums) {
@@ -205,7 +209,9 @@ static void add_tile(const MatrixProduct *product, int64_t row, int64_t column, 
 
 void ISA_NAME(narrow_sums)(const MatrixProduct *product, int64_t row, int64_t column,
                            float sums[NARROW_ROWS][NARROW_COLUMNS]) {
-  memset(sums, 0, sizeof(float[NARROW_ROWS][NARROW_COLUMNS]));
+  UNROLL
+  for (int i = 0; i < NARROW_ROWS * NARROW_COLUMNS; i += LANES)
+    vector_store(sums[i / NARROW_COLUMNS] + i % NARROW_COLUMNS, (Vector){0});
   for (int64_t done = 0; done < min_int(NARROW_COLUMNS, product->columns - column);
        done += (int64_t)TILE_PANELS * PANEL_WIDTH)
     add_tile(product, row, column + done, sums[0] + done);

@@ -1,6 +1,7 @@
 #include "runtime/steps/zeros.h"
 
 #include "ir/packing.h"
+#include "runtime/steps/weights.h"
 
 #include <math.h>
 
@@ -23,10 +24,15 @@ double zeros_worth_skipping(const Step *step, const MatrixKernels *kernels, int6
                             int64_t depth, double rival) {
   // The compiler packs only finite weights, so that no skipped product would have been NaN.
   const Packing *packing = step->operands[LINEAR_WEIGHTS]->packing;
-  if (!packing || packing->storage || step->flops < FEWEST_FLOPS)
+  if (!packing || step->flops < FEWEST_FLOPS)
     return INFINITY;
   const Type *result = &step->results[0]->type;
   int64_t rows = type_span(result, 0, result->rank - 1);
+  if (packing->storage) {
+    if (weights_panels(step->operands[LINEAR_WEIGHTS], rows).few_rows)
+      return INFINITY;
+    rows = NARROW_SPARSE_ROWS;
+  }
   return zeros_break_even(kernels, rows, columns, depth, rival);
 }
 
