@@ -8,6 +8,9 @@
 #include "runtime/steps/weights.h"
 #include "runtime/steps/zeros.h"
 
+// Matrices with fewer rows are multiplied slowly enough to be worth copying together.
+#define FEWEST_SEPARATE_ROWS 24
+
 // An operand as a batch of matrices. `outer` is the input's rows or the weights' columns.
 typedef struct {
   int64_t outer, depth;
@@ -25,6 +28,7 @@ typedef struct {
   Matrices input, weights;
   PanelWeights panels; // if the weights are packed
   Type batch;
+  Type gathered; // if it has axes, the input's rows are copied together from matrices along these
   int64_t result_stride, result_batch_stride;
   Blocks blocks;
   double least_zeros;
@@ -108,6 +112,24 @@ static void join_batches(Matmul *matmul) {
   }
 }
 
+// Small matrices that share the weights but lie apart, as after a transpose, become one by copying.
+static void gather_batches(Matmul *matmul) {
+  bool pays = matmul->input.outer < FEWEST_SEPARATE_ROWS && type_count(&matmul->batch) > 1 &&
+              matmul->result_batch_stride == matmul->input.outer * matmul->result_stride &&
+              matmul->weights.outer >= PANEL_WIDTH;
+  for (int axis = 0; axis < matmul->batch.rank; axis++)
+    pays = pays && !matmul->weights.batch_strides[axis];
+  if (!pays)
+    return;
+  matmul->gathered = matmul->batch;
+  matmul->input.outer *= type_count(&matmul->batch);
+  matmul->batch.rank = 0;
+}
+
+static bool copies_rows(const Matmul *matmul) {
+  return matmul->input.depth_stride != 1 || matmul->gathered.rank;
+}
+
 static void bind(Step *step, const Machine *machine, Arena *arena) {
   (void)arena;
   Matmul *matmul = step->state;
@@ -123,6 +145,7 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
   matmul->result_stride = rows_run_along_result ? 1 : stride;
   matmul->result_batch_stride = rows_run_along_result ? stride : stride * matmul->input.outer;
   join_batches(matmul);
+  gather_batches(matmul);
 
   int64_t depth_bytes = matmul->input.depth * (int64_t)sizeof(float);
   BlockProblem problem = {type_count(&matmul->batch),    matmul->input.outer,
@@ -148,7 +171,7 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
   if (weights->packing)
     matmul->panels = weights_panels(weights, problem.rows);
   step->variant = matmul->half ? matmul->half->name : weights_variant(weights, step->variant);
-  int64_t copied_rows = matmul->input.depth_stride == 1 ? 0 : matmul->blocks.most_rows;
+  int64_t copied_rows = copies_rows(matmul) ? matmul->blocks.most_rows : 0;
   step->private_size =
       matmul->packed_bytes + (size_t)round_up(copied_rows * depth_bytes, BLOCK_ALIGNMENT);
   step->flops = 2.0 * (double)type_count(&step->results[0]->type) * (double)problem.depth;
@@ -163,12 +186,22 @@ static int64_t matrix_offset(const Matrices *matrices, const Type *batch, int64_
   return offset;
 }
 
-static void make_rows_dense(const Matmul *matmul, MatrixProduct *product, float *copy) {
+// The rows from `first` on, of the matrix at `matrix` or of those gathered from there.
+static void make_rows_dense(const Matmul *matmul, const float *matrix, int64_t first,
+                            MatrixProduct *product, float *copy) {
+  const Matrices *input = &matmul->input;
   int64_t size = sizeof(float);
-  CopyBlock block = {{product->rows, product->input_stride * size, product->depth * size},
-                     {product->depth, matmul->input.depth_stride * size, size},
-                     size};
-  matmul->copier->copy(&block, (const char *)product->input, (char *)copy);
+  int64_t height = input->outer / type_count(&matmul->gathered);
+  for (int64_t row = first, end = first + product->rows, rows; row < end; row += rows) {
+    rows = min_int(height - row % height, end - row);
+    CopyBlock block = {{rows, input->outer_stride * size, input->depth * size},
+                       {input->depth, input->depth_stride * size, size},
+                       size};
+    const float *source = matrix + matrix_offset(input, &matmul->gathered, row / height) +
+                          row % height * input->outer_stride;
+    matmul->copier->copy(&block, (const char *)source,
+                         (char *)(copy + (row - first) * input->depth));
+  }
   product->input = copy;
   product->input_stride = product->depth;
 }
@@ -199,13 +232,12 @@ static void run_block(void *context, int64_t index, int thread) {
   View *const *operands = run->step->operands;
   Block block = blocks_at(&matmul->blocks, index);
   char *scratch = step_private(run->context, thread);
+  const float *matrix = (const float *)operands[LINEAR_INPUT]->data +
+                        matrix_offset(&matmul->input, &matmul->batch, block.batch);
   MatrixProduct product = {
       .rows = block.rows,
       .columns = block.columns,
       .depth = matmul->input.depth,
-      .input = (const float *)operands[LINEAR_INPUT]->data +
-               matrix_offset(&matmul->input, &matmul->batch, block.batch) +
-               block.row * matmul->input.outer_stride,
       .input_stride = matmul->input.outer_stride,
       .panel_stride = matmul->input.depth * PANEL_WIDTH,
       .result = (float *)run->step->results[0]->data + block.batch * matmul->result_batch_stride +
@@ -216,8 +248,10 @@ static void run_block(void *context, int64_t index, int thread) {
       .zero_share = run->zero_share,
       .is_narrow = matmul->weights.outer < PANEL_WIDTH,
   };
-  if (matmul->input.depth_stride != 1)
-    make_rows_dense(matmul, &product, (float *)(scratch + matmul->packed_bytes));
+  if (copies_rows(matmul))
+    make_rows_dense(matmul, matrix, block.row, &product, (float *)(scratch + matmul->packed_bytes));
+  else
+    product.input = matrix + block.row * matmul->input.outer_stride;
   int64_t first = matrix_offset(&matmul->weights, &matmul->batch, block.batch);
   if (!operands[LINEAR_WEIGHTS]->packing) {
     const float *weights = (const float *)operands[LINEAR_WEIGHTS]->data + first;

@@ -17,7 +17,7 @@
 #include <string.h>
 
 // With more sequences a step is bound by arithmetic. That comes sooner if the matrix, of at most
-// MOST_CACHED_CELLS, is in a cache.
+// MOST_CACHED_CELLS, is in a cache, and at once if it is below FEWEST_SHARED_CELLS.
 #define MOST_PAIRED_SEQUENCES 6
 #define MOST_PAIRED_SEQUENCES_IN_CACHE 2
 #define MOST_CACHED_CELLS 640
@@ -48,8 +48,9 @@ static bool has_early_reset(const Recurrence *layer) {
 
 int64_t recurrence_group_cells(const Recurrence *layer, bool needs_all_cells) {
   int64_t cells = round_up(layer->cell.cells, PANEL_WIDTH);
-  int64_t most_sequences =
-      cells > MOST_CACHED_CELLS ? MOST_PAIRED_SEQUENCES : MOST_PAIRED_SEQUENCES_IN_CACHE;
+  int64_t most_sequences = cells > MOST_CACHED_CELLS      ? MOST_PAIRED_SEQUENCES
+                           : cells >= FEWEST_SHARED_CELLS ? MOST_PAIRED_SEQUENCES_IN_CACHE
+                                                          : 1;
   if (needs_all_cells || has_early_reset(layer) || layer->steps < 3 ||
       layer->batch > most_sequences || cells <= GROUP_UNIT)
     return cells;

@@ -37,10 +37,14 @@ KERNEL_TEST(narrow, matmul, 80) {
 KERNEL_TEST(narrow, skips_zeros, 12) {
   int64_t depth = PICK_FROM(trial, 70, 131, 801);
   Value *x = trial_input(trial, TYPE_OF(DTYPE_F32, PICK_FROM(trial, 5, 19, 101), depth), -9, 1);
+  Tensor *tensor = trial_tensor(trial, x);
+  for (int64_t i = 0; i < tensor_count(tensor); i++)
+    if (tensor_get(tensor, i) < 0)
+      tensor_set(tensor, i, 0);
   Type type = TYPE_OF(DTYPE_F32, depth, PICK_FROM(trial, 64, 110, 260));
-  Value *y = BUILD(trial->builder, OP_MATMUL, NULL, build_unary(trial->builder, OP_RELU, x),
-                   hybrid_weights(trial, type, 1, trial->round % 2),
-                   trial_constant(trial, TYPE_OF(DTYPE_F32, type.dims[1]), 1, 2));
+  Value *y =
+      BUILD(trial->builder, OP_MATMUL, NULL, x, hybrid_weights(trial, type, 1, trial->round % 2),
+            trial_constant(trial, TYPE_OF(DTYPE_F32, type.dims[1]), 1, 2));
   CHECK(trial, y, .kind = "matmul", .variant = "-bit weights", .tolerance = 1e-5);
 }
 

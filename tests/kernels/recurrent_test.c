@@ -131,7 +131,8 @@ KERNEL_TEST(recurrent, gru_and_rnn, 90) {
 
 KERNEL_TEST(recurrent, paired_steps, 30) {
   Op op = (Op)PICK_FROM(trial, OP_LSTM, OP_LSTM, OP_GRU, OP_RNN);
-  Layer layer = usual_layer(trial, op, INTS(3, 4, 7), INTS(1, 1, 2), INTS(70, 128, 131, 203, 261));
+  Layer layer = usual_layer(trial, op, INTS(3, 4, 7), INTS(1), INTS(70, 128, 131, 203, 261));
+  layer.sizes.batch += layer.sizes.cells > 200 && pick(trial, 0, 1);
   layer.attributes.linear_before_reset = true;
   if (op == OP_LSTM)
     set_options(trial, &layer, (int)pick(trial, 0, 95) & ~6);

@@ -222,3 +222,16 @@ def test_w8_narrows_the_projection(tools, batch):
     interpreted = tools.run(narrow, inputs, "--interp")
     assert_same_outputs(tools.run(narrow, inputs), interpreted, 1e-5)
     assert_same_outputs(interpreted, tools.run(wide, inputs), 3e-2)
+
+
+@pytest.mark.parametrize("shape", [(2, 37, 9), (5, 61, 33), (3, 4, 5, 9)])
+@pytest.mark.parametrize("weights", ["constant", "input"])
+def test_input_half_of_a_batch_major_sequence(fused, shape, weights):
+    """Its steps lie apart once the batch is transposed away, and are multiplied together."""
+    text = Text()
+    order = [1, 0, *range(2, len(shape))]
+    x = text("transpose", text.input("x", *shape), attributes=f"order={order}")
+    size = (shape[-1], 40)
+    matrix = text.weights(*size) if weights == "constant" else text.input("w", *size)
+    text.output(text("matmul", x, matrix, text.weights(40)))
+    assert fused(text)["matmul"] == 1
