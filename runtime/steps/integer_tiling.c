@@ -4,9 +4,10 @@
 #include <string.h>
 
 // Costs, in multiply-adds of the 16-bit tile.
-#define WEIGHT_COST 2.5 // of one transformed weight
-#define INPUT_COST 5.0  // of one transformed input
-#define SUM_COST 7.0    // of one point's sum for one column
+#define PRODUCT_COST 1.08 // of one in a tile, whose depth is short
+#define WEIGHT_COST 3.5   // of one transformed weight
+#define INPUT_COST 5.0    // of one transformed input
+#define SUM_COST 7.0      // of one point's sum for one column
 #define MULTIPLY_ADDS_PER_NANOSECOND 80.0
 // Where bytes are multiplied as they are, few inputs make that slower than this.
 #define USUAL_BYTE_SPEED 1.1
@@ -14,7 +15,7 @@
 // These bound the scratch, whatever the file says.
 #define MOST_REACH 32
 #define MOST_CHANNELS 8192
-#define MOST_TILES 72
+#define MOST_TILES 100
 #define FEWEST_TILES 16
 
 static bool is_eligible(const IntegerLinear *linear) {
@@ -60,12 +61,12 @@ static double tiling_cost(const IntegerTiling *tiling, const ConvShape *shape, i
   // A thread transforms the input of each block that it has a part of.
   double jobs = (double)shape->images * blocks * (double)tiling->column_shares;
   double tasks = (double)shape->images * blocks * (double)tiling->panels;
-  return (weights * (tiles + WEIGHT_COST * blocks) + sums) * (double)shape->images *
+  return (weights * (tiles * PRODUCT_COST + WEIGHT_COST * blocks) + sums) * (double)shape->images *
              ceil(tasks / threads) / tasks +
          inputs / blocks * ceil(jobs / threads);
 }
 
-// Blocks are as large as the cache allows, since each transforms the weights again.
+// Blocks are somewhat larger than L2, since each transforms the weights again.
 static void cut_blocks(IntegerTiling *tiling, const Machine *machine) {
   IntegerWinograd *winograd = &tiling->winograd;
   int64_t tile_bytes =
@@ -73,7 +74,7 @@ static void cut_blocks(IntegerTiling *tiling, const Machine *machine) {
       (winograd->y.points * winograd->x.points + winograd->y.results * winograd->x.results) *
           PANEL_WIDTH * (int64_t)sizeof(int32_t);
   int64_t most =
-      clamp_int((int64_t)machine->l2_bytes * 3 / 4 / tile_bytes, FEWEST_TILES, MOST_TILES);
+      clamp_int((int64_t)machine->l2_bytes * 3 / 2 / tile_bytes, FEWEST_TILES, MOST_TILES);
   tiling->blocks[1] = divide_up(tiling->tiles[1], most);
   int64_t across = divide_up(tiling->tiles[1], tiling->blocks[1]);
   tiling->blocks[0] = divide_up(tiling->tiles[0], most / across);
