@@ -57,6 +57,12 @@ static Status evaluate_plain(const Evaluation *evaluation, Tensor *input, Tensor
   return weights ? evaluate_conv(&inner) : evaluate_pool(&inner);
 }
 
+static double scaled(Rounding rounding, int32_t sum, double scale) {
+  return rounding == ROUNDING_FIXED_POINT
+             ? (double)fixed_point_multiply(sum, fixed_point_from_scale(scale))
+             : (float)sum * (float)scale;
+}
+
 static void requantize(const Evaluation *evaluation, const Tensor *sums) {
   const IntegerLinearAttributes *attributes = evaluation->node->attributes;
   const Tensor *bias = evaluation->operands[LINEAR_BIAS];
@@ -67,9 +73,7 @@ static void requantize(const Evaluation *evaluation, const Tensor *sums) {
     int32_t sum =
         (int32_t)(tensor_get_int(sums, i) + (bias ? tensor_get_int(bias, i % columns) : 0));
     double scale = tensor_get(evaluation->operands[INTEGER_SCALES], i % columns);
-    double value = rounding == ROUNDING_FIXED_POINT
-                       ? (double)fixed_point_multiply(sum, fixed_point_from_scale(scale))
-                       : (float)sum * (float)scale;
+    double value = scaled(rounding, sum, scale);
     if (residual) {
       value = clipped(rounded(rounding, value), attributes->product_low, attributes->product_high);
       value = (float)value * (float)attributes->product_scale +
@@ -115,6 +119,28 @@ Status evaluate_integer_linear(Evaluation *evaluation) {
   return STATUS_OK;
 }
 
+static Tensor *less_zero_point(const Evaluation *evaluation, DType dtype, int operand,
+                               const IntegerTerm *term) {
+  const Tensor *x = evaluation->operands[operand];
+  Tensor *result = create_like(evaluation, dtype, &x->type);
+  for (int64_t i = 0, count = tensor_count(x); i < count; i++)
+    tensor_set_int(result, i, tensor_get_int(x, i) - term->zero_point);
+  return result;
+}
+
+Status evaluate_integer_batches(Evaluation *evaluation) {
+  const IntegerBinaryAttributes *attributes = evaluation->node->attributes;
+  Node plain = integer_plain_node(evaluation->node);
+  Tensor *sums = create_like(evaluation, DTYPE_I32, &evaluation->results[0]->type);
+  TRY(evaluate_plain(evaluation, less_zero_point(evaluation, DTYPE_I32, 0, &attributes->a),
+                     less_zero_point(evaluation, DTYPE_I32, 1, &attributes->b), sums, &plain));
+  for (int64_t i = 0, count = tensor_count(sums); i < count; i++)
+    store(evaluation, &attributes->result, i,
+          scaled(attributes->result.rounding, (int32_t)tensor_get_int(sums, i),
+                 attributes->a.scale * attributes->b.scale));
+  return STATUS_OK;
+}
+
 Status evaluate_integer_binary(Evaluation *evaluation) {
   const IntegerBinaryAttributes *attributes = evaluation->node->attributes;
   for (int64_t i = 0, count = tensor_count(evaluation->results[0]); i < count; i++) {
@@ -128,11 +154,8 @@ Status evaluate_integer_binary(Evaluation *evaluation) {
 
 Status evaluate_integer_pool(Evaluation *evaluation) {
   const IntegerPoolAttributes *attributes = evaluation->node->attributes;
-  const Tensor *x = evaluation->operands[0];
   const Type *shape = &evaluation->results[0]->type;
-  Tensor *input = create_like(evaluation, DTYPE_F64, &x->type);
-  for (int64_t i = 0, count = tensor_count(x); i < count; i++)
-    tensor_set_int(input, i, tensor_get_int(x, i) - attributes->input.zero_point);
+  Tensor *input = less_zero_point(evaluation, DTYPE_F64, 0, &attributes->input);
   Node plain = integer_plain_node(evaluation->node);
   Tensor *means = create_like(evaluation, DTYPE_F64, shape);
   TRY(evaluate_plain(evaluation, input, NULL, means, &plain));

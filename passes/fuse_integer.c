@@ -113,6 +113,29 @@ static Value *build_arithmetic(Builder *builder, const Node *node, const Destina
   return fused ? fused : BUILD(builder, OP_INTEGER_ADD, &binary, a, b);
 }
 
+static Value *build_batches(Builder *builder, const Node *node, Destination destination) {
+  const MatmulAttributes *matmul = node->attributes;
+  IntegerBinaryAttributes binary = {0};
+  Value *bytes[2];
+  if (node->operands[LINEAR_BIAS] || node->operands[LINEAR_RESIDUAL] ||
+      !destination_clip(&destination, matmul->activation) ||
+      !read_term(node->operands[0], destination.scale, &binary.a, &bytes[0]) ||
+      !read_term(node->operands[1], 1, &binary.b, &bytes[1]) || bytes[0]->type.rank < 2 ||
+      bytes[1]->type.rank < 2 ||
+      type_dim(&bytes[0]->type, matmul->transpose_input ? -2 : -1) > INTEGER_MOST_DEPTH)
+    return NULL;
+  for (int i = 0; i < COUNT_OF(bytes); i++) {
+    int rank = bytes[i]->type.rank;
+    int64_t order[MAX_RANK];
+    for (int axis = 0; axis < rank; axis++)
+      order[axis] = axis < rank - 2 ? axis : 2 * rank - 3 - axis;
+    if (i ? matmul->transpose_weights : matmul->transpose_input)
+      bytes[i] = build_transpose(builder, bytes[i], (Ints){order, rank});
+  }
+  binary.result = destination.result;
+  return BUILD(builder, OP_INTEGER_BATCH_MATMUL, &binary, bytes[0], bytes[1]);
+}
+
 static Value *build_average(Builder *builder, const Node *node, Destination destination) {
   IntegerPoolAttributes average = {*(const PoolAttributes *)node->attributes};
   Value *bytes;
@@ -163,7 +186,9 @@ static Value *build_integer(Builder *builder, Map *cache, const Destination *des
     return build_average(builder, node, *destination);
   if (node->op == OP_REDUCE)
     return build_mean(builder, node, destination);
-  return has_byte_weights(node) ? build_product_of_bytes(builder, cache, node, *destination) : NULL;
+  if (has_byte_weights(node))
+    return build_product_of_bytes(builder, cache, node, *destination);
+  return node->op == OP_MATMUL ? build_batches(builder, node, *destination) : NULL;
 }
 
 static bool fuse_into_bytes(Builder *builder, Node *node, void *cache) {

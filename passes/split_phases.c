@@ -7,8 +7,8 @@
 //   %y = slice(the phases, interleaved)
 //
 // That pays where the channels are too few to fill a panel, or where Cook-Toom tiles then apply.
-// It also lets a quantised one run in integers. The weights and bias must be constants, perhaps
-// dequantised, and there must be no dilation.
+// It also lets a quantised one run in integers, for which another kernel is padded with zeros. The
+// weights and bias must be constants, perhaps dequantised, and there must be no dilation.
 #include "passes/integer/product.h"
 #include "passes/passes.h"
 #include "passes/query.h"
@@ -21,6 +21,8 @@
 #define WIDE_CHANNELS 16
 // The rewritten convolution computes a border too; it is small beside this many cells for each tap.
 #define CELLS_FOR_EACH_TAP 8
+// Padding may make a kernel this many times as large.
+#define MOST_GROWTH 2.5
 // Stands for an open size, on which nothing that the rule reads depends.
 #define PROBE_SIZE 1024
 
@@ -29,7 +31,12 @@ typedef struct {
   WindowAxis axes[MOST_AXES];
   int64_t groups, columns; // the result's channels in one group
   int64_t phases;
+  double growth;
 } Transposed;
+
+static int64_t phase_taps(const WindowAxis *axis) {
+  return divide_up(axis->kernel, axis->stride);
+}
 
 static bool is_fixed(const Value *value) {
   return is_plain_constant(value) || is_constant_by_axis(value_producer(value, OP_DEQUANTIZE), 0);
@@ -43,7 +50,8 @@ static bool read_transposed(const Node *node, Transposed *conv) {
   if (!is_fixed(weights) || (bias && !is_fixed(bias)) || input.dtype != DTYPE_F32 ||
       input.rank == RANK_UNKNOWN || input.rank > MOST_AXES + 2 || type_count(&weights->type) == 0)
     return false;
-  *conv = (Transposed){input.rank - 2, .groups = max_int(attributes->groups, 1), .phases = 1};
+  *conv = (Transposed){input.rank - 2, .groups = max_int(attributes->groups, 1), .phases = 1,
+                       .growth = 1};
   conv->columns = weights->type.dims[0] / conv->groups;
   for (int axis = 1; axis <= conv->count; axis++) {
     if (!dim_is_known(input.dims[axis]) && attributes->output_size.count)
@@ -52,15 +60,18 @@ static bool read_transposed(const Node *node, Transposed *conv) {
   }
   window_axes(node, &input, &weights->type, conv->axes);
   for (const WindowAxis *axis = conv->axes; axis < conv->axes + conv->count; axis++) {
-    if (axis->dilation != 1 || axis->kernel % axis->stride || axis->pad_start < 0 ||
+    conv->growth *= (double)(phase_taps(axis) * axis->stride) / (double)axis->kernel;
+    if (axis->dilation != 1 || conv->growth > MOST_GROWTH || axis->pad_start < 0 ||
         min_int(axis->input, axis->output) < 1)
       return false;
     conv->phases *= axis->stride;
   }
-  return conv->phases > 1;
+  return true;
 }
 
 static bool is_worthwhile(const Transposed *conv, int64_t channels, MathMode math) {
+  if (conv->phases == 1 || conv->growth > 1)
+    return false;
   if (conv->columns < WIDE_CHANNELS)
     return true;
   bool overlaps = false;
@@ -73,14 +84,18 @@ static bool is_worthwhile(const Transposed *conv, int64_t channels, MathMode mat
   return overlaps && channels >= WIDE_CHANNELS && math != MATH_STRICT;
 }
 
-// The transposed kernel's cell for one phase and one tap. Taps run the other way.
+// The transposed kernel's cell for one phase and one tap. Taps run the other way. Negative in
+// the padding.
 static int64_t source_cell(const Transposed *conv, int64_t phase, int64_t tap) {
   int64_t cell = 0;
   int64_t step = 1;
   for (int i = conv->count - 1; i >= 0; i--) {
     const WindowAxis *axis = &conv->axes[i];
-    int64_t taps = axis->kernel / axis->stride;
-    cell += ((taps - 1 - tap % taps) * axis->stride + phase % axis->stride) * step;
+    int64_t taps = phase_taps(axis);
+    int64_t position = (taps - 1 - tap % taps) * axis->stride + phase % axis->stride;
+    if (position >= axis->kernel)
+      return -1;
+    cell += position * step;
     tap /= taps;
     phase /= axis->stride;
     step *= axis->kernel;
@@ -88,28 +103,36 @@ static int64_t source_cell(const Transposed *conv, int64_t phase, int64_t tap) {
   return cell;
 }
 
-// Weights or a bias, with [groups][phases][columns] along the first axis.
-static Value *reorder_constant(Builder *builder, const Transposed *conv, const Value *value) {
+// Weights or a bias, with [groups][phases][columns] along the first axis. Padding is the zero
+// point, which may be absent.
+static Value *reorder_constant(Builder *builder, const Transposed *conv, const Value *value,
+                               const Value *zero_point) {
   Type type = value->type;
   type.dims[0] *= conv->phases;
   for (int axis = 2; axis < type.rank; axis++)
-    type.dims[axis] /= conv->axes[axis - 2].stride;
+    type.dims[axis] = phase_taps(&conv->axes[axis - 2]);
   bool is_bias = type.rank == 1;
   int64_t channels = is_bias ? 1 : type.dims[1];
   int64_t taps = is_bias ? 1 : type_span(&type, 2, type.rank);
-  int64_t cells = is_bias ? 1 : taps * conv->phases;
+  int64_t cells = is_bias ? 1 : type_span(&value->type, 2, type.rank);
   Tensor *tensor = tensor_create(builder->module->arena, &type);
   int64_t size = (int64_t)dtype_size(type.dtype);
   for (int64_t output = 0; output < type.dims[0]; output++) {
     int64_t group = output / conv->columns / conv->phases;
-    const char *source = (const char *)value->constant->data +
-                         (group * conv->columns + output % conv->columns) * channels * cells * size;
+    int64_t column = group * conv->columns + output % conv->columns;
+    const char *source = (const char *)value->constant->data + column * channels * cells * size;
+    double zero =
+        zero_point ? tensor_get(zero_point->constant, column % tensor_count(zero_point->constant))
+                   : 0;
     char *target = (char *)tensor->data + output * channels * taps * size;
     for (int64_t tap = 0; tap < taps; tap++) {
       int64_t cell = is_bias ? 0 : source_cell(conv, output / conv->columns % conv->phases, tap);
       for (int64_t channel = 0; channel < channels; channel++)
-        memcpy(target + (channel * taps + tap) * size, source + (channel * cells + cell) * size,
-               (size_t)size);
+        if (cell < 0)
+          tensor_set(tensor, (output * channels + channel) * taps + tap, zero);
+        else
+          memcpy(target + (channel * taps + tap) * size, source + (channel * cells + cell) * size,
+                 (size_t)size);
     }
   }
   return module_constant(builder->module, tensor);
@@ -117,12 +140,14 @@ static Value *reorder_constant(Builder *builder, const Transposed *conv, const V
 
 static Value *build_by_phases(Builder *builder, const Transposed *conv, const Value *value) {
   if (value->constant)
-    return reorder_constant(builder, conv, value);
+    return reorder_constant(builder, conv, value, NULL);
   Value *operands[QUANTIZE_ZERO_POINT + 1];
   for (int i = 0; i < COUNT_OF(operands); i++) {
     Value *operand = value->node->operands[i];
     bool varies = i == QUANTIZE_INPUT || (operand && type_count(&operand->type) > 1);
-    operands[i] = varies ? reorder_constant(builder, conv, operand) : operand;
+    operands[i] = varies ? reorder_constant(builder, conv, operand,
+                                            value->node->operands[QUANTIZE_ZERO_POINT])
+                         : operand;
   }
   return build_value(builder, OP_DEQUANTIZE, value->node->attributes, operands, COUNT_OF(operands));
 }
@@ -157,7 +182,7 @@ typedef struct {
 } Edges;
 
 static Edges find_edges(const WindowAxis *axis) {
-  int64_t border = axis->kernel / axis->stride - 1;
+  int64_t border = phase_taps(axis) - 1;
   int64_t skipped = min_int(axis->pad_start / axis->stride, border);
   // Where the result ends, counted from the end of the input's last stride.
   int64_t end = axis->pad_start + axis->output - axis->input * axis->stride;

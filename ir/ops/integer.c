@@ -34,6 +34,9 @@ const Schema quantize_dynamic_schema =
 
 Node integer_plain_node(const Node *node) {
   static const MatmulAttributes by_rows = {.transpose_weights = true};
+  static const MatmulAttributes by_columns = {0};
+  if (node->op == OP_INTEGER_BATCH_MATMUL)
+    return (Node){.op = OP_MATMUL, .attributes = &by_columns};
   if (node->op == OP_INTEGER_MATMUL)
     return (Node){.op = OP_MATMUL, .attributes = &by_rows};
   return (Node){.op = node->op == OP_INTEGER_CONV ? OP_CONV : OP_AVERAGE_POOL,
@@ -140,14 +143,33 @@ Status infer_integer_linear(Inference *inference) {
                                             : check_byte_epilogue(inference, weights->dims[0]);
 }
 
+static Status check_binary(const Inference *inference) {
+  const IntegerBinaryAttributes *attributes = inference->node->attributes;
+  TRY(check_term(&attributes->a, inference->operands[0].type, "the first operand"));
+  TRY(check_term(&attributes->b, inference->operands[1].type, "the second operand"));
+  return check_result(&attributes->result);
+}
+
 Status infer_integer_binary(Inference *inference) {
   const IntegerBinaryAttributes *attributes = inference->node->attributes;
   const Type *a = inference->operands[0].type;
-  TRY(check_term(&attributes->a, a, "the first operand"));
-  TRY(check_term(&attributes->b, inference->operands[1].type, "the second operand"));
-  TRY(check_result(&attributes->result));
+  TRY(check_binary(inference));
   inference->results[0] = type_make(attributes->result.to, a->rank, a->dims);
   return type_broadcast(&inference->results[0], inference->operands[1].type);
+}
+
+Status infer_integer_batches(Inference *inference) {
+  const Type *a = inference->operands[0].type;
+  Type b = *inference->operands[1].type;
+  TRY(check_binary(inference));
+  if (a->rank < 2 || b.rank < 2 || type_dim(a, -1) > INTEGER_MOST_DEPTH)
+    return status_error("needs matrices whose sums have at most %d terms, not %s and %s",
+                        INTEGER_MOST_DEPTH, type_text(a).text, type_text(&b).text);
+  b.dtype = DTYPE_I8;
+  TRY(infer_geometry(inference, &b));
+  inference->results[0].dtype =
+      ((const IntegerBinaryAttributes *)inference->node->attributes)->result.to;
+  return STATUS_OK;
 }
 
 Status infer_integer_pool(Inference *inference) {

@@ -48,6 +48,8 @@ enum {
 };
 
 // integer_add(a, b) and integer_mul(a, b) combine the two terms, which broadcast.
+// integer_batch_matmul(a, b) is matmul's product of two terms with at least two axes each. Its sums
+// are scaled as those of integer_matmul, by the product of the two scales.
 typedef struct IntegerBinaryAttributes {
   IntegerTerm a, b;
   IntegerResult result;
@@ -76,6 +78,7 @@ extern const Schema integer_linear_schema, integer_binary_schema, integer_pool_s
 #define INTEGER_OPERATORS(X) \
   X(INTEGER_MATMUL, integer_matmul, integer_linear, 2, INTEGER_OPERAND_COUNT, 1, integer_linear, 0) \
   X(INTEGER_CONV, integer_conv, integer_linear, 2, INTEGER_OPERAND_COUNT, 1, integer_linear, 0) \
+  X(INTEGER_BATCH_MATMUL, integer_batch_matmul, integer_batches, 2, 2, 1, integer_binary, 0) \
   X(INTEGER_ADD, integer_add, integer_binary, 2, 2, 1, integer_binary, 0) \
   X(INTEGER_MUL, integer_mul, integer_binary, 2, 2, 1, integer_binary, 0) \
   X(INTEGER_AVERAGE_POOL, integer_average_pool, integer_pool, 1, 1, 1, integer_pool, 0) \
@@ -84,6 +87,8 @@ extern const Schema integer_linear_schema, integer_binary_schema, integer_pool_s
 // clang-format on
 
 #define LOOKUP_ENTRIES 256
+// With more depth, a sum of products of bytes could overflow 32 bits.
+#define INTEGER_MOST_DEPTH 32768
 // Bounds `product_low` and `product_high`, so that f32 holds them with room for rounding.
 #define INTEGER_LARGEST_PRODUCT (1 << 21)
 

@@ -263,6 +263,18 @@ INLINE void add_row_products(int vectors, IntVector *sums, IntVector word,
     sums[i] = add_products(sums[i], word, columns[i]);
 }
 
+INLINE void multiply_step(int rows, int vectors, Sums sums, const char *input, int64_t stride,
+                          const char *weights, int64_t panel_bytes) {
+  IntVector columns[TILE_VECTORS];
+  UNROLL
+  for (int i = 0; i < vectors; i++)
+    columns[i] = ints_load(weights + i / GROUP_VECTORS * panel_bytes +
+                           i % GROUP_VECTORS * sizeof(IntVector));
+  UNROLL
+  for (int row = 0; row < rows; row++)
+    add_row_products(vectors, sums[row], load_word(input + row * stride), columns);
+}
+
 INLINE void multiply_tile(int rows, int vectors, IntegerTile *tile) {
   Sums sums = {0};
   UNROLL
@@ -278,19 +290,11 @@ INLINE void multiply_tile(int rows, int vectors, IntegerTile *tile) {
   int64_t panel_bytes = tile->panel_bytes;
   for (const char *end = input + tile->depth * (int64_t)sizeof(Element); input < end;) {
     __builtin_prefetch(ahead += ahead_step, 0, 2);
-#if !defined(BYTE_DOT) // which has one step
-    UNROLL
-#endif
-    for (int step = 0; step < (int)sizeof(Element); step++, input += 4, weights += STEP_BYTES) {
-      IntVector columns[TILE_VECTORS];
-      UNROLL
-      for (int i = 0; i < vectors; i++)
-        columns[i] = ints_load(weights + i / GROUP_VECTORS * panel_bytes +
-                               i % GROUP_VECTORS * sizeof(IntVector));
-      UNROLL
-      for (int row = 0; row < rows; row++)
-        add_row_products(vectors, sums[row], load_word(input + row * stride), columns);
-    }
+    multiply_step(rows, vectors, sums, input, stride, weights, panel_bytes);
+    if (sizeof(Element) > 1)
+      multiply_step(rows, vectors, sums, input + 4, stride, weights + STEP_BYTES, panel_bytes);
+    input += DEPTH_UNIT * sizeof(Element);
+    weights += STEP_BYTES * sizeof(Element);
   }
   tile->ahead = ahead;
   store_sums(rows, vectors, sums, tile);

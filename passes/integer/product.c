@@ -7,8 +7,6 @@
 
 #include <math.h>
 
-// With more depth, a sum of products of bytes could overflow 32 bits.
-#define MOST_DEPTH 32768
 // A residual is added to a product that is rounded this many times finer than the result.
 #define FINE_STEPS 256
 
@@ -27,7 +25,7 @@ bool has_integer_form(const Node *linear) {
       linear->op == OP_CONV
           ? weights->rank <= 5
           : weights->rank == 2 && !((const MatmulAttributes *)linear->attributes)->transpose_input;
-  return fits && type_count(weights) / column_count(linear) <= MOST_DEPTH;
+  return fits && type_count(weights) / column_count(linear) <= INTEGER_MOST_DEPTH;
 }
 
 bool is_constant_by_axis(const Node *node, int axis) {

@@ -73,14 +73,14 @@ static int32_t *column_words(const View *view, int64_t columns, Arena *arena) {
   return words;
 }
 
-static void bind_scales(IntegerEpilogue *epilogue, const View *view, bool is_fixed, Arena *arena) {
-  int64_t columns = view->type.dims[0];
+void integer_bind_scales(IntegerEpilogue *epilogue, const double *given, int64_t columns,
+                         bool is_fixed, Arena *arena) {
   size_t count = (size_t)(columns + PANEL_WIDTH);
   float *scales = ARENA_ARRAY(arena, float, count);
   int32_t *multipliers = is_fixed ? ARENA_ARRAY(arena, int32_t, count) : NULL;
   int32_t *shifts = is_fixed ? ARENA_ARRAY(arena, int32_t, count) : NULL;
   for (int64_t i = 0; i < columns + PANEL_WIDTH; i++) {
-    double scale = ((const double *)view->data)[i < columns ? i : i % columns];
+    double scale = given[i < columns ? i : i % columns];
     scales[i] = (float)scale;
     if (!is_fixed)
       continue;
@@ -142,8 +142,9 @@ void integer_linear_bind(IntegerLinear *linear, Step *step, const Machine *machi
   epilogue->activations = ISA_SELECT(activation_kernels, machine->isa);
   if (weight_zeros)
     epilogue->weight_zeros = column_words(weight_zeros, weight_zeros->type.dims[0], arena);
-  bind_scales(epilogue, step->operands[INTEGER_SCALES],
-              !epilogue->gives_floats && result->rounding == ROUNDING_FIXED_POINT, arena);
+  const View *scales = step->operands[INTEGER_SCALES];
+  integer_bind_scales(epilogue, scales->data, scales->type.dims[0],
+                      !epilogue->gives_floats && result->rounding == ROUNDING_FIXED_POINT, arena);
   if (epilogue->gives_floats)
     linear->floats = linear_bind(step);
   else

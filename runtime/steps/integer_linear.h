@@ -24,6 +24,9 @@ Packing integer_lstm_packing(const Type *weights);
 // constant.
 bool integer_linear_accepts(const Step *step);
 
+void integer_bind_scales(IntegerEpilogue *epilogue, const double *given, int64_t columns,
+                         bool is_fixed, Arena *arena);
+
 typedef struct IntegerLinear {
   ConvShape shape;
   ByteWindows windows;

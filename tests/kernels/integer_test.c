@@ -194,6 +194,21 @@ KERNEL_TEST(integer, matmul, 80) {
                                    TYPE_OF(DTYPE_I8, pick(trial, 1, 140), depth)});
 }
 
+KERNEL_TEST(integer, batches, 60) {
+  int64_t depth = PICK_FROM(trial, 1, 7, 32, 66);
+  int64_t batch = pick(trial, 1, 3);
+  Type left =
+      TYPE_OF(pick_bytes(trial), pick(trial, 1, 2), batch, PICK_FROM(trial, 1, 9, 200), depth);
+  Type right = TYPE_OF(pick_bytes(trial), pick(trial, 0, 1) ? batch : 1, depth, pick(trial, 1, 50));
+  IntegerBinaryAttributes attributes = {pick_term(trial, left.dtype), pick_term(trial, right.dtype),
+                                        pick_result(trial)};
+  attributes.b.scale /= 512;
+  CHECK(trial,
+        BUILD(trial->builder, OP_INTEGER_BATCH_MATMUL, &attributes, any_bytes(trial, left, false),
+              any_bytes(trial, right, false)),
+        .kind = "integer_batches");
+}
+
 static Type pick_shape(Trial *trial, DType dtype) {
   Type type = pick_type(trial, dtype, (int)pick(trial, 1, 3), 9);
   type.dims[type.rank - 1] = PICK_FROM(trial, 1, 5, 16, 45, 9001);

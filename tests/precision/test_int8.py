@@ -110,20 +110,41 @@ def test_uncalibrated_model_is_close(tools, name):
     assert worst_error(ours, exact) < 1.25 * worst_error(theirs, exact)
 
 
-def test_transposed_convolution_runs_in_integers(tools):
+def check_stays_in_integers(tools, model, inputs):
+    assert not {"conv_transpose", "matmul", "quantize", "dequantize"} & set(operators(tools, model))
+    expected = tools.run(tools.compile(model, "--passes", "simplify"), inputs, "--interp")["y"]
+    assert abs(tools.run(tools.compile(model), inputs)["y"].astype(int) - expected).max() <= 1
+
+
+@pytest.mark.parametrize(
+    ("kernel", "strides"), [("4,4", "2, 2"), ("3,3", "2, 2"), ("5,2", "3, 1"), ("3,2", "1, 1")]
+)
+def test_transposed_convolution_runs_in_integers(tools, kernel, strides):
     model = """
     input %x: u8[1,5,7,6]
     %a = dequantize(%x, 0.03, u8[] [100]) {to=f32}
-    %bytes = quantize(f32[3,6,4,4] random(1), 0.01) {to=i8}
-    %w = dequantize(%bytes, f32[3] [0.01, 0.02, 0.005]) {to=f32}
-    %c = conv_transpose(%a, %w, f32[3] [1, -2, 3]) {window={strides=[2, 2], pads=[1, 1, 1, 1]}}
+    %bytes = quantize(f32[3,6,KERNEL] random(1), 0.01) {to=i8}
+    %w = dequantize(%bytes, f32[3] [0.01, 0.02, 0.005], i8[3] [4, 0, -9]) {to=f32}
+    %c = conv_transpose(%a, %w, f32[3] [1, -2, 3]) {window={strides=[STRIDES], pads=[1, 1, 0, 1]}}
     %y = quantize(%c, 0.2, u8[] [128]) {to=u8}
     output %y
     """
-    assert not {"conv_transpose", "quantize", "dequantize"} & set(operators(tools, model))
-    inputs = {"x": (image(1, 5, 7, 6) * 127 + 128).astype("u1")}
-    expected = tools.run(tools.compile(model, "--passes", "simplify"), inputs, "--interp")["y"]
-    assert abs(tools.run(tools.compile(model), inputs)["y"].astype(int) - expected).max() <= 1
+    model = model.replace("KERNEL", kernel).replace("STRIDES", strides)
+    check_stays_in_integers(tools, model, {"x": (image(1, 5, 7, 6) * 127 + 128).astype("u1")})
+
+
+def test_product_of_two_activations_runs_in_integers(tools):
+    model = """
+    input %x: u8[2,3,19,24]
+    input %k: i8[3,37,24]
+    %a = dequantize(%x, 0.03, u8[] [100]) {to=f32}
+    %b = dequantize(%k, 0.01, i8[] [-7]) {to=f32}
+    %c = matmul(%a, %b) {transpose_weights=true}
+    %y = quantize(%c, 0.3, u8[] [128]) {to=u8}
+    output %y
+    """
+    x, k = (image(2, 3, 19, 24) * 127 + 128).astype("u1"), (image(3, 37, 24) * 127).astype("i1")
+    check_stays_in_integers(tools, model, {"x": x, "k": k})
 
 
 def test_result_does_not_depend_on_the_batch(tools):
