@@ -12,6 +12,9 @@
 #define WIDEST_KERNEL 9
 #define PLAIN_TILE 8
 #define MOST_TAIL_TAPS 49
+// A large kernel reads more cache lines side by side than a core follows by itself, so it fetches
+// the channels this far on.
+#define FETCH_AHEAD 24
 // Only AVX-512 loads part of a vector as fast as a whole one.
 #if defined(BUILD_AVX512)
 #define MASKS_ARE_FREE true
@@ -97,6 +100,8 @@ INLINE void slide_row(int kernel, int stride, int width, Sums sums, const float 
     if ((i < kernel / 2 && i < inside.begin) || (i >= inputs - kernel / 2 && i >= inside.end))
       continue;
     Vector value = load_lanes(input, lanes);
+    if (LANES > 4 && kernel > 3 && stride == 1)
+      __builtin_prefetch(floats_after(input, FETCH_AHEAD));
     UNROLL
     for (int cell = i % stride; cell < kernel; cell += stride)
       if (cell <= i && (i - cell) / stride < width)

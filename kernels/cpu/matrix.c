@@ -30,14 +30,19 @@ static Cuts cut_product(const MatrixProduct *product) {
   return cuts;
 }
 
+// Adding up the lanes costs more than a shallow product's idle ones.
+static bool suits_dots(const MatrixProduct *product) {
+  return product->is_narrow && product->columns <= DOT_COLUMNS &&
+         (product->segment_table || product->depth >= 4 * LANES);
+}
+
 static void run_strip(const StripFunctions *functions, const Cuts *cuts, Strip *strip) {
   int64_t rows = strip->product->rows;
   if (strip->skips_zeros) {
     ISA_NAME(sparse_strip)(strip);
     return;
   }
-  if (strip->product->is_narrow && strip->product->columns <= DOT_COLUMNS &&
-      strip->depth >= 2 * LANES) {
+  if (suits_dots(strip->product) && strip->depth >= 2 * LANES) {
     ISA_NAME(dot_strip)(strip);
     return;
   }
@@ -185,8 +190,7 @@ static bool suits_shallow(const MatrixProduct *product) {
   int64_t rows = product->rows;
   int64_t depth = product->depth;
   if (LANES == 4 || product->narrow || product->segment_table || rows < SHALLOW_ROWS ||
-      depth > min_int(STRIP_DEPTH, SHALLOW_DEPTH) ||
-      (product->is_narrow && product->columns <= DOT_COLUMNS) ||
+      depth > min_int(STRIP_DEPTH, SHALLOW_DEPTH) || suits_dots(product) ||
       ISA_NAME(sparse_columns)(product, product->columns) > 0)
     return false;
   bool has_narrow_tile = product->columns % PANEL_WIDTH != 0 && product->columns < 8 * PANEL_WIDTH;

@@ -42,6 +42,11 @@ static double row_paired_time(int64_t rows, int64_t columns, int64_t depth) {
   return tiles + 3.5 / (double)rows + 10.5 / (double)columns + 4 / (double)depth;
 }
 
+// Threads that take different rows each fetch all the weights, and the other way round.
+static double row_block_time(int64_t rows, int64_t columns, int64_t depth) {
+  return row_paired_time(rows, columns, depth) + 4 / (double)rows + 4 / (double)columns;
+}
+
 static double strassen_time(const BlockProblem *problem, int64_t block_rows, int64_t depth) {
   if (block_rows == 0 || depth % PAIRED_DEPTH != 0)
     return INFINITY;
@@ -142,6 +147,6 @@ const PairedKernels *paired_plan(const BlockProblem *problem, int64_t depth, con
       .shared = threads > 1,
       .saving = 1 - (by_rows ? row_time : time),
   };
-  cut_blocks(blocks, most_rows, threads, depth, by_rows ? row_paired_time : relative_time);
+  cut_blocks(blocks, most_rows, threads, depth, by_rows ? row_block_time : relative_time);
   return by_rows ? AVX2_ONLY(paired_row_kernels) : AVX2_ONLY(paired_kernels);
 }

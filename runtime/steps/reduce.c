@@ -2,6 +2,10 @@
 #include "runtime/steps/slabs.h"
 
 #define ELEMENT_NANOSECONDS 0.08
+// Tall slabs are first folded in parts, so that each thread reads the rows that it wrote in the
+// step before. The parts do not depend on the thread count.
+#define MOST_PARTS 32
+#define SHORTEST_PART 40
 
 typedef struct Stage {
   SlabJob job;
@@ -14,6 +18,8 @@ typedef struct Stage {
 typedef struct Plan {
   Stage stages[SLABS_MOST_STAGES];
   int count;
+  Stage tall;    // all of the first stage's input, if that is folded in parts
+  int64_t parts; // in each slab; their results start the scratch space
 } Plan;
 
 // Returns the number of stages, or 0 if the step is not for these kernels.
@@ -42,6 +48,23 @@ static void fold_lines(const void *context, const Lines *lines, int64_t line) {
                                                                              stage->scale);
 }
 
+// Leaves the first stage only the parts' results.
+static void plan_parts(Plan *plan) {
+  Stage *first = &plan->stages[0];
+  Slabs slabs = first->job.slabs;
+  plan->parts = 1;
+  while (slabs.inner > 1 && first->fold != FOLD_PRODUCT &&
+         2 * plan->parts * slabs.outer <= MOST_PARTS &&
+         2 * plan->parts * SHORTEST_PART <= slabs.length)
+    plan->parts *= 2;
+  if (plan->parts == 1)
+    return;
+  plan->tall = *first;
+  first->job.slabs.length = plan->parts;
+  first->job.source_stride = slabs.inner;
+  first->scale = 1;
+}
+
 static void bind(Step *step, const Machine *machine, Arena *arena) {
   (void)arena;
   static const Fold folds[] = {[REDUCE_SUM] = FOLD_SUM,
@@ -63,17 +86,52 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
         .kernels = ISA_SELECT(line_kernels, machine->isa),
         .fold = folds[reduction],
         .scale = reduction == REDUCE_MEAN ? 1 / (double)slabs.length : 1,
-        .offset = offset,
     };
+    if (i == 0) {
+      plan_parts(plan);
+      offset = plan->parts > 1 ? slabs.outer * plan->parts * slabs.inner : 0;
+    }
+    plan->stages[i].offset = offset;
     step->scratch_size = (size_t)offset * sizeof(float);
     offset += slabs.outer * slabs.inner;
   }
   step->flops = (double)type_count(&step->operands[0]->type);
 }
 
+typedef struct {
+  const Plan *plan;
+  const float *source;
+  float *target;
+} Parts;
+
+static void fold_parts(void *context, int64_t begin, int64_t end, int thread) {
+  (void)thread;
+  const Parts *job = context;
+  const Stage *tall = &job->plan->tall;
+  Slabs slabs = tall->job.slabs;
+  for (int64_t part = begin; part < end; part++) {
+    int64_t first = part * slabs.length / job->plan->parts;
+    int64_t rows = (part + 1) * slabs.length / job->plan->parts - first;
+    for (int64_t column = 0; column < slabs.inner; column += LINES_MOST_COLUMNS)
+      fold_lines(tall,
+                 &(Lines){job->source + first * tall->job.source_stride + column,
+                          job->target + part * slabs.inner + column, rows,
+                          min_int(slabs.inner - column, LINES_MOST_COLUMNS),
+                          tall->job.source_stride},
+                 0);
+  }
+}
+
 static Status run(const Step *step, const StepContext *context) {
   const Plan *plan = step->state;
   const float *source = step->operands[0]->data;
+  if (plan->parts > 1) {
+    Slabs slabs = plan->tall.job.slabs;
+    double nanoseconds = (double)(slabs.length * slabs.inner) * ELEMENT_NANOSECONDS;
+    pool_for_ranges(context->pool, slabs.outer * plan->parts, nanoseconds / (double)plan->parts,
+                    fold_parts, &(Parts){plan, source, context->scratch});
+    source = context->scratch;
+  }
   for (int i = 0; i < plan->count; i++) {
     const Stage *stage = &plan->stages[i];
     float *target =

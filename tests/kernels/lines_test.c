@@ -40,6 +40,16 @@ KERNEL_TEST(lines, reduce, 400) {
         .kind = "reduce", .tolerance = multiplies ? 3e-5 : 1e-6, .absolute = 1e-6);
 }
 
+KERNEL_TEST(lines, reduce_in_parts, 8) {
+  static const Reduction reductions[] = {REDUCE_MEAN, REDUCE_SUM, REDUCE_MAX, REDUCE_MIN};
+  int64_t channels = trial->round < 4 ? pick(trial, 2, 40) : pick(trial, 500, 540);
+  Type shape =
+      TYPE_OF(DTYPE_F32, pick(trial, 1, 3), pick(trial, 9, 20), pick(trial, 9, 20), channels);
+  Value *x = trial_input(trial, shape, -1, 2);
+  CHECK(trial, build_reduce(trial->builder, reductions[trial->round % 4], x, INTS(1, 2), true),
+        .kind = "reduce", .tolerance = 1e-6);
+}
+
 // Adding one float after another would be off by 1e-3.
 KERNEL_TEST(lines, long_sums_stay_accurate, 2) {
   Type shape = trial->round ? TYPE_OF(DTYPE_F32, 300000, 3) : TYPE_OF(DTYPE_F32, 900000);
