@@ -2,6 +2,8 @@ runtime_sources += files(
   'steps/groups.c',
   'steps/winograd.c',
   'steps/winograd_redo.c',
+  'steps/winograd_split.c',
+  'steps/winograd_stages.c',
   'steps/winograd_weights.c',
   'steps/half_blocks.c',
   'steps/half_conv.c',

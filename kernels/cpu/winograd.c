@@ -146,8 +146,8 @@ INLINE int64_t first_pixel(const Winograd *plan, const Cursor *cursor) {
   return pixel;
 }
 
-static bool transform_result(const Winograd *plan, const WinogradBlock *block, const float *sums,
-                             const Cursor *cursor) {
+static bool transform_sums(const Winograd *plan, const WinogradBlock *block, const float *sums,
+                           const Cursor *cursor) {
   _Alignas(64) float between[WINOGRAD_POSITIONS * WINOGRAD_COLUMNS];
   int last = plan->axes[2].size > 1 ? 2 : 1;
   const WinogradAxis *y = &plan->axes[1];
@@ -186,20 +186,23 @@ static bool transform_result(const Winograd *plan, const WinogradBlock *block, c
   return finite;
 }
 
-static bool convolve(const Winograd *plan, const WinogradBlock *block) {
-  Cursor first = cursor_at(plan, block->first_tile);
-  Cursor cursor = first;
-  int64_t first_pixels[WINOGRAD_TILES];
-  for (int64_t tile = 0; plan->fetches_result && tile < block->tiles;
-       tile++, cursor_next(plan, &cursor))
-    first_pixels[tile] = first_pixel(plan, &cursor);
-  ISA_NAME(winograd_multiply)(plan, block, first_pixels);
+static bool transform_result(const Winograd *plan, const WinogradBlock *block) {
   int64_t stride = winograd_sums_stride(plan, block->columns);
-  cursor = first;
+  Cursor cursor = cursor_at(plan, block->first_tile);
   bool finite = true;
   for (int64_t tile = 0; tile < block->tiles; tile++, cursor_next(plan, &cursor))
-    finite &= transform_result(plan, block, block->sums + tile * stride, &cursor);
+    finite &= transform_sums(plan, block, block->sums + tile * stride, &cursor);
   return finite;
 }
 
-const WinogradKernels ISA_NAME(winograd_kernels) = {transform_input, convolve};
+static void multiply(const Winograd *plan, const WinogradBlock *block, int64_t begin, int64_t end) {
+  int64_t first_pixels[WINOGRAD_TILES];
+  if (plan->fetches_result) {
+    Cursor cursor = cursor_at(plan, block->first_tile);
+    for (int64_t tile = 0; tile < block->tiles; tile++, cursor_next(plan, &cursor))
+      first_pixels[tile] = first_pixel(plan, &cursor);
+  }
+  ISA_NAME(winograd_multiply)(plan, block, begin, end, first_pixels);
+}
+
+const WinogradKernels ISA_NAME(winograd_kernels) = {transform_input, multiply, transform_result};

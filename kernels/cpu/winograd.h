@@ -58,13 +58,16 @@ static inline int64_t winograd_tile_count(int64_t output, int64_t tile, int64_t 
   return output / (tile * cell_step) * cell_step + min_int(output % (tile * cell_step), cell_step);
 }
 
+// The three stages.
 typedef struct WinogradKernels {
   // Transforms `channels` channels; `input` and `values` both point at the first of them.
   void (*transform_input)(const Winograd *plan, const float *input, int64_t first_tile,
                           int64_t tiles, int64_t channels, float *values);
-  // Multiplies, and writes the block's results. False if a sum was not finite: the results of that
-  // whole tile are then wrong.
-  bool (*convolve)(const Winograd *plan, const WinogradBlock *block);
+  // Finds the block's sums at the positions from `begin` to `end`, and prefetches `next_weights`.
+  void (*multiply)(const Winograd *plan, const WinogradBlock *block, int64_t begin, int64_t end);
+  // Writes the block's results. False if a sum was not finite: the results of that whole tile are
+  // then wrong.
+  bool (*transform_result)(const Winograd *plan, const WinogradBlock *block);
 } WinogradKernels;
 
 ISA_DECLARE(WinogradKernels, winograd_kernels);

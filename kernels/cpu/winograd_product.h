@@ -2,7 +2,7 @@
 
 #include "kernels/cpu/winograd.h"
 
-// Fills the block's sums, as [tile][position][columns rounded up to a panel]. Meanwhile it fetches
-// the result and the residual of each tile, which start at `first_pixels`.
-void ISA_NAME(winograd_multiply)(const Winograd *plan, const WinogradBlock *block,
-                                 const int64_t *first_pixels);
+// As WinogradKernels' `multiply`. Where the plan says so, it also prefetches the result, in which
+// each tile starts at one of the `first_pixels`.
+void ISA_NAME(winograd_multiply)(const Winograd *plan, const WinogradBlock *block, int64_t begin,
+                                 int64_t end, const int64_t *first_pixels);
