@@ -22,6 +22,8 @@
 #define FAST_AMPLIFICATION 160.0
 // Networks that make sound magnify their layers' errors many times more than those that see images.
 #define SIGNAL_AMPLIFICATION 2.5
+// The error of the short sums that the largest transforms get, against that of the longest.
+#define SHORT_SUM_ERROR 0.5
 
 #define MOST_CHOICES (4 * WINOGRAD_MOST_POINTS)
 
@@ -138,6 +140,8 @@ static bool is_allowed(const TilingProblem *problem, MathMode math, const Choice
     tiling->phases[i] = choices[i]->phases;
     tiling->sizes[i] = choices[i]->size;
     growth *= choices[i]->amplification;
+    if (choices[i]->size >= WINOGRAD_SHORT_SUM_POINTS && math != MATH_FAST)
+      growth *= SHORT_SUM_ERROR;
     values *= (int64_t)choices[i]->size * choices[i]->phases;
     if (problem->groups > 1 && choices[i]->phases > 1)
       return false;

@@ -11,6 +11,10 @@
 // The most tiles and columns whose sums are held at once.
 #define WINOGRAD_TILES 72
 #define WINOGRAD_COLUMNS 64
+// Most of the error is that of the long sums over the depth, which the last transform amplifies.
+// Transforms of this many points or more get their sums in parts of at most this depth.
+#define WINOGRAD_SHORT_SUM_POINTS 14
+#define WINOGRAD_SHORT_SUM 96
 
 // A tile whose first result is cell c has results at c + j * cell_step. Its value for point i and
 // phase p comes from input cell c * stride - pad + (i * phases + p) * dilation.

@@ -13,7 +13,7 @@
 #if defined(BUILD_GENERIC)
 #define SPECIALISES(size) false
 #else
-#define SPECIALISES(size) ((size) <= 12)
+#define SPECIALISES(size) ((size) <= 12 || (size) == 15)
 #endif
 
 // Stops the compiler from keeping a register, or a stack slot, for each multiple of a step.

@@ -2,7 +2,7 @@
 #include "kernels/cpu/winograd_product.h"
 
 #include "kernels/cpu/epilogue_vector.h"
-#include "kernels/cpu/matrix_tile.h"
+#include "kernels/cpu/matrix_strip.h"
 
 // As clamp_in_turn, for sums that are stored as they are.
 INLINE Vector pass_in_turn(Vector sum) {
@@ -12,13 +12,13 @@ INLINE Vector pass_in_turn(Vector sum) {
   return sum;
 }
 
-// Some columns of one point's product. The depth is `runs` runs, `run_stride` apart. Tiles move
-// `values`, `sums` and `ahead` on.
+// Some columns and some of the depth of one point's product. Tiles move `values`, `sums` and
+// `ahead` on.
 typedef struct {
   const float *values, *weights;
   float *sums;
-  int64_t tile_stride, panel_stride, sums_stride;
-  int64_t runs, run_stride, depth;
+  int64_t tile_stride, panel_stride, sums_stride, depth;
+  bool adds; // to the sums that are there
   Lookahead ahead;
 } PointStrip;
 
@@ -27,22 +27,25 @@ INLINE void multiply_tile(int rows, int vectors, PointStrip *strip) {
   FOR_EACH_SUM(row, vector) {
     sums[row][vector] = (Vector){0};
   }
+  const float *input[TILE_ROWS] = {strip->values};
+  UNROLL
+  for (int row = 1; row < rows; row++)
+    input[row] = opaque(input[row - 1] + strip->tile_stride);
   Lookahead ahead = {strip->ahead.address, strip->ahead.step};
-  int64_t run = 0;
-  do {
-    const float *input[TILE_ROWS] = {strip->values + run * strip->run_stride};
-    UNROLL
-    for (int row = 1; row < rows; row++)
-      input[row] = opaque(input[row - 1] + strip->tile_stride);
-    tile_accumulate(rows, vectors, sums, input, strip->depth,
-                    strip->weights + run * strip->run_stride * PANEL_WIDTH, strip->panel_stride,
-                    &ahead);
-  } while (++run < strip->runs);
+  tile_accumulate(rows, vectors, sums, input, strip->depth, strip->weights, strip->panel_stride,
+                  &ahead);
+  int64_t stride = strip->sums_stride;
+  if (strip->adds) {
+    const float *earlier = strip->sums;
+    FOR_EACH_SUM(row, vector) {
+      sums[row][vector] += vector_load(earlier + vector * LANES);
+      earlier = vector == vectors - 1 ? opaque(earlier + stride) : earlier;
+    }
+  }
   FOR_EACH_SUM(row, vector) {
     sums[row][vector] = pass_in_turn(sums[row][vector]);
   }
   float *target = strip->sums;
-  int64_t stride = strip->sums_stride;
   FOR_EACH_SUM(row, vector) {
     vector_store(target + vector * LANES, sums[row][vector]);
     target = vector == vectors - 1 ? opaque(target + stride) : target;
@@ -74,15 +77,56 @@ STRIP_SHAPES(DEFINE_STRIP)
 static void (*const strips[TILE_ROWS][TILE_VECTORS])(PointStrip *,
                                                      int64_t) = {STRIP_SHAPES(STRIP_ENTRY)};
 
+// The steps of depth at which a point's weights are not all zero: `runs` runs, `stride` apart. Each
+// is taken in strips of `strip_depth`.
+typedef struct {
+  int64_t runs, stride, depth, strip_depth;
+} PointDepth;
+
 // At an axis's last point, a phase with fewer taps than the others has weights of zero.
-INLINE void skip_zero_phases(const Winograd *plan, int y, int x, PointStrip *strip) {
+INLINE PointDepth point_depth(const Winograd *plan, int y, int x) {
   const WinogradAxis *axes = plan->axes;
   bool last_y = y == axes[1].size - 1 && axes[0].phases == 1;
-  strip->runs = last_y ? axes[1].last_phases : axes[0].phases * axes[1].phases;
-  strip->depth = axes[2].last_phases * plan->channels;
-  if (x < axes[2].size - 1 || strip->depth == strip->run_stride) {
-    strip->depth = strip->runs * strip->run_stride;
-    strip->runs = 1;
+  PointDepth used = {last_y ? axes[1].last_phases : axes[0].phases * axes[1].phases,
+                     axes[2].phases * plan->channels, axes[2].last_phases * plan->channels};
+  if (x < axes[2].size - 1 || used.depth == used.stride)
+    used = (PointDepth){1, 0, used.runs * used.stride};
+  int64_t most = max_int(axes[1].size, axes[2].size) >= WINOGRAD_SHORT_SUM_POINTS
+                     ? WINOGRAD_SHORT_SUM
+                     : STRIP_DEPTH;
+  used.strip_depth =
+      used.depth <= most
+          ? used.depth
+          : round_up(divide_up(used.depth, divide_up(used.depth, most)), PANEL_WIDTH);
+  return used;
+}
+
+// How the block's tiles are taken.
+typedef struct {
+  int height;
+  int64_t tall, others; // tiles of that height, and those with one row less
+} Heights;
+
+// `strip` is at the first tile and step, and `next` are the weights after its own.
+INLINE void multiply_columns(PointStrip *strip, Heights heights, int64_t vectors, PointDepth used,
+                             const float *next) {
+  const float *values = strip->values;
+  const float *weights = strip->weights;
+  float *sums = strip->sums;
+  for (int64_t run = 0, done = 0, step = 0; run < used.runs;) {
+    strip->values = values + step;
+    strip->weights = weights + step * PANEL_WIDTH;
+    strip->sums = sums;
+    strip->adds = step > 0;
+    strip->depth = min_int(used.depth - done, used.strip_depth);
+    done += strip->depth;
+    run += done == used.depth;
+    done = done == used.depth ? 0 : done;
+    step = run * used.stride + done;
+    strip->ahead.address = (uintptr_t)(run < used.runs ? weights + step * PANEL_WIDTH : next);
+    strips[heights.height - 1][vectors - 1](strip, heights.tall);
+    if (heights.others)
+      strips[heights.height - 2][vectors - 1](strip, heights.others);
   }
 }
 
@@ -108,21 +152,20 @@ INLINE void fetch_cells(const Winograd *plan, const WinogradBlock *block, int y,
 void ISA_NAME(winograd_multiply)(const Winograd *plan, const WinogradBlock *block, int64_t begin,
                                  int64_t end, const int64_t *first_pixels) {
   TileCuts cuts = cut_rows(block->tiles);
-  int64_t tall_tiles = cuts.tall_rows / cuts.height;
-  int64_t short_tiles = divide_up(block->tiles, TILE_ROWS) - tall_tiles;
+  Heights heights = {cuts.height, cuts.tall_rows / cuts.height};
+  heights.others = divide_up(block->tiles, TILE_ROWS) - heights.tall;
   int64_t width = round_up(block->columns, PANEL_WIDTH);
   int64_t point_floats = plan->depth * PANEL_WIDTH;
   PointStrip strip = {
       .tile_stride = plan->tile_stride,
       .panel_stride = plan->positions * point_floats,
       .sums_stride = winograd_sums_stride(plan, block->columns),
-      .run_stride = plan->axes[2].phases * plan->channels,
       .ahead.step = cuts.ahead_step,
   };
   for (int64_t position = begin; position < end; position++) {
     int y = (int)position / plan->axes[2].size;
     int x = (int)position % plan->axes[2].size;
-    skip_zero_phases(plan, y, x, &strip);
+    PointDepth used = point_depth(plan, y, x);
     const float *weights = block->weights + position * point_floats;
     const float *next = position + 1 < end ? weights + point_floats : block->next_weights;
     const float *following = weights;
@@ -133,12 +176,9 @@ void ISA_NAME(winograd_multiply)(const Winograd *plan, const WinogradBlock *bloc
       following = column + TILE_COLUMNS < width
                       ? weights + panel_offset(column + TILE_COLUMNS, strip.panel_stride)
                       : next;
-      strip.ahead.address = (uintptr_t)following;
       fetch_cells(plan, block, y, x, column, first_pixels);
-      int64_t vectors = min_int(width - column, TILE_COLUMNS) / LANES;
-      strips[cuts.height - 1][vectors - 1](&strip, tall_tiles);
-      if (short_tiles)
-        strips[cuts.height - 2][vectors - 1](&strip, short_tiles);
+      multiply_columns(&strip, heights, min_int(width - column, TILE_COLUMNS) / LANES, used,
+                       following);
     }
   }
 }

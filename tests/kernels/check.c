@@ -157,8 +157,11 @@ static Status bind_step(Check *check, const Machine *machine) {
   step->variant = NULL;
   step->kind->bind(step, machine, check->trial->arena);
   const char *variant = step->variant ? step->variant : "";
-  if (check->expectation.variant && !strstr(variant, check->expectation.variant))
-    return status_error("the variant is \"%s\", not \"%s\"", variant, check->expectation.variant);
+  const char *wanted = check->expectation.variant;
+  if (machine->threads > 1 && check->expectation.shared_variant)
+    wanted = check->expectation.shared_variant;
+  if (wanted && !strstr(variant, wanted))
+    return status_error("the variant is \"%s\", not \"%s\"", variant, wanted);
   return STATUS_OK;
 }
 

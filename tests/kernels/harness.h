@@ -69,9 +69,10 @@ Tensor *trial_tensor(const Trial *trial, const Value *value);
 void trial_repeat(Trial *trial, const Value *input, int axis);
 
 typedef struct Expectation {
-  const char *kind;       // the name of the kind that must accept the node; NULL if none may
-  const char *variant;    // if set, the step's variant must contain it
-  const StepKind *forced; // if set, this kind runs the node, and none is asked
+  const char *kind;           // the name of the kind that must accept the node; NULL if none may
+  const char *variant;        // if set, the step's variant must contain it
+  const char *shared_variant; // the same, once it is bound for several threads
+  const StepKind *forced;     // if set, this kind runs the node, and none is asked
   // An element may be off by the sum of these. NaN and infinity must always match.
   double tolerance; // times the largest finite magnitude in its result
   double relative;  // times its own magnitude

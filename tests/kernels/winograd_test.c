@@ -12,6 +12,7 @@ typedef struct {
   int64_t tiles[3], phases[3];
   int sizes[3];
   int64_t groups, channels, columns;
+  bool is_staged; // on several threads
 } Case;
 
 // An axis with a transform of `size` points, or with none if that is 1.
@@ -78,7 +79,8 @@ static void check_case(Trial *trial, Case *c, int spoilt_inputs) {
   double error = 2e-6;
   for (int axis = 0; axis < c->count; axis++)
     error *= pow(1.6, (double)max_int(c->sizes[axis] - 4, 0));
-  CHECK(trial, result, .kind = "conv", .variant = "winograd", .absolute = error);
+  CHECK(trial, result, .kind = "conv", .variant = "winograd",
+        .shared_variant = c->is_staged ? "staged" : NULL, .absolute = error);
 }
 
 static Case pick_channels(Trial *trial, int64_t groups) {
@@ -127,6 +129,18 @@ KERNEL_TEST(winograd, many_tiles, 8) {
   Case c = pick_channels(trial, 1);
   add_plane(trial, &c, false, 60);
   check_case(trial, &c, 0);
+}
+
+// Few tiles and many weights, in panels that do not share out evenly among three threads.
+KERNEL_TEST(winograd, staged, 8) {
+  Case c = {.groups = 1, .channels = pick(trial, 190, 210), .is_staged = true};
+  c.columns = trial->round % 2 ? pick(trial, 1, 16) : pick(trial, 97, 112);
+  for (int axis = 0; axis < 2; axis++) {
+    add_axis(trial, &c, 8, trial->round >= 4, 1);
+    c.dilations[axis] = 1;
+    c.inputs[axis] = c.kernel[axis];
+  }
+  check_case(trial, &c, trial->round % 4 == 3);
 }
 
 KERNEL_TEST(winograd, not_finite, 60) {
