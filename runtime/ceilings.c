@@ -70,18 +70,22 @@ Status ceilings_measure(Arena *arena, int threads, Ceilings *ceilings) {
   int64_t past_l2 = 2 * (int64_t)machine.l2_bytes;
   ceilings->memory_bytes = read_rate(&probe, MEMORY_PROBE_BYTES, 1, LONG_TRIALS);
   ceilings->cache_bytes = read_rate(&probe, past_l2, CACHE_SWEEPS, SHORT_TRIALS);
+  ceilings->near_bytes = read_rate(&probe, past_l2 / 4, CACHE_SWEEPS, SHORT_TRIALS);
   ceilings->flops =
       best_rate(&probe, multiply_task, SHORT_TRIALS) * ROUNDS * probe.kernels->flops_per_round;
   ceilings->byte_operations =
       best_rate(&probe, bytes_task, SHORT_TRIALS) * probe.integers->probe(ROUNDS / 4);
+  ceilings->near_size = machine.l2_bytes * (size_t)threads;
   ceilings->cache_size = (size_t)max_int((int64_t)machine.l3_bytes, (int64_t)machine.l2_bytes);
   pool_destroy(probe.pool);
   arena_free_block(arena, probe.data);
   return STATUS_OK;
 }
 
-double ceilings_floor(const Ceilings *ceilings, double flops, bool on_bytes, double bytes) {
-  double cached = fmin(bytes, (double)ceilings->cache_size);
-  double moving = cached / ceilings->cache_bytes + (bytes - cached) / ceilings->memory_bytes;
-  return fmax(flops / (on_bytes ? ceilings->byte_operations : ceilings->flops), moving);
+double ceilings_floor(const Ceilings *ceilings, Work work) {
+  double cached = fmin(work.bytes - work.cold_bytes, (double)ceilings->cache_size);
+  double near = fmin(cached, (double)ceilings->near_size);
+  double moving = near / ceilings->near_bytes + (cached - near) / ceilings->cache_bytes +
+                  (work.bytes - cached) / ceilings->memory_bytes;
+  return fmax(work.flops / (work.on_bytes ? ceilings->byte_operations : ceilings->flops), moving);
 }

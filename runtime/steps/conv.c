@@ -61,7 +61,8 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
     step->private_size += conv->half->scratch_size(conv->blocks.most_rows, problem.depth);
     step->variant = conv->half->name;
   }
-  step->flops = 2.0 * (double)type_count(&step->results[0]->type) * (double)problem.depth;
+  step->flops = 2.0 * (double)type_count(&step->results[0]->type) * (double)problem.depth *
+                paired_multiplications(conv->paired);
   conv->least_zeros = zeros_worth_skipping(step, conv->weights.kernels, shape.columns, depth,
                                            1 - conv->blocks.saving);
 }

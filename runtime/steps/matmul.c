@@ -174,7 +174,8 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
   int64_t copied_rows = copies_rows(matmul) ? matmul->blocks.most_rows : 0;
   step->private_size =
       matmul->packed_bytes + (size_t)round_up(copied_rows * depth_bytes, BLOCK_ALIGNMENT);
-  step->flops = 2.0 * (double)type_count(&step->results[0]->type) * (double)problem.depth;
+  step->flops = 2.0 * (double)type_count(&step->results[0]->type) * (double)problem.depth *
+                paired_multiplications(matmul->paired);
   matmul->least_zeros = zeros_worth_skipping(step, matmul->kernels, problem.columns, problem.depth,
                                              1 - matmul->blocks.saving);
 }

@@ -150,3 +150,7 @@ const PairedKernels *paired_plan(const BlockProblem *problem, int64_t depth, con
   cut_blocks(blocks, most_rows, threads, depth, by_rows ? row_block_time : relative_time);
   return by_rows ? AVX2_ONLY(paired_row_kernels) : AVX2_ONLY(paired_kernels);
 }
+
+double paired_multiplications(const PairedKernels *kernels) {
+  return !kernels ? 1 : kernels == AVX2_ONLY(paired_kernels) ? 21.0 / 32 : 3.0 / 4;
+}

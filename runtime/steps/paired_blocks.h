@@ -27,3 +27,6 @@ const PairedKernels *paired_by_rows(int64_t rows, int64_t columns, int64_t depth
 
 // The norms of such weights, from a column on.
 WeightNorms paired_norms(const View *weights, int64_t column);
+
+// The share of a plain product's multiplications that the kernels do. They may be NULL.
+double paired_multiplications(const PairedKernels *kernels);

@@ -120,6 +120,22 @@ static Winograd plan_transforms(const ConvShape *shape, const Interpolation *int
   return plan;
 }
 
+// Of one group: the products and both transforms.
+static double tile_flops(const Winograd *plan, int64_t columns) {
+  double products = (double)(plan->channels * columns);
+  double transforms = 0;
+  double lines = (double)(plan->positions * columns); // times the points along the axis
+  for (const WinogradAxis *axis = plan->axes; axis < plan->axes + CONV_AXES; axis++) {
+    int pairs = (axis->size - 1) / 2;
+    products *= (axis->size - 1) * axis->phases + axis->last_phases;
+    transforms += (double)(plan->positions * plan->depth) * pairs;
+    lines /= axis->size;
+    transforms += lines * pairs * (axis->tile + 1);
+    lines *= axis->tile;
+  }
+  return 2 * (products + transforms);
+}
+
 static void bind(Step *step, const Machine *machine, Arena *arena) {
   Convolution *conv = step->state;
   Interpolation interpolation;
@@ -130,11 +146,8 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
   conv->linear = linear_bind(step);
   conv->redo = redo_bind(step, &interpolation, machine, arena);
   int64_t tiles = shape.images;
-  double products = (double)(shape.groups * shape.channels * shape.columns);
-  for (const WinogradAxis *axis = conv->plan.axes; axis < conv->plan.axes + CONV_AXES; axis++) {
+  for (const WinogradAxis *axis = conv->plan.axes; axis < conv->plan.axes + CONV_AXES; axis++)
     tiles *= axis->tiles;
-    products *= (axis->size - 1) * axis->phases + axis->last_phases;
-  }
   conv->split = winograd_split(&conv->plan, &conv->redo.weights, tiles,
                                !step->operands[LINEAR_WEIGHTS]->packing->storage, machine);
 
@@ -156,7 +169,7 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
     step->private_size = conv->redo.private_size;
   step->variant = arena_format(arena, "winograd %dx%d%s", conv->plan.axes[1].tile,
                                conv->plan.axes[2].tile, conv->split.is_staged ? ", staged" : "");
-  step->flops = 2 * products * (double)tiles;
+  step->flops = tile_flops(&conv->plan, shape.columns) * (double)(tiles * shape.groups);
 }
 
 static void run_block(void *context, int64_t index, int thread) {

@@ -1,6 +1,7 @@
 #include "tools/aclrun/timing.h"
 
 #include "runtime/ceilings.h"
+#include "runtime/report.h"
 #include "support/map.h"
 
 #include <math.h>
@@ -14,11 +15,26 @@ typedef struct {
   double ms, floor_ms, flops, bytes;
 } Cost;
 
-static Cost step_cost(const aclc_step *step, const Ceilings *ceilings) {
+static Cost step_cost(const aclc_step *step, double cold_bytes, const Ceilings *ceilings) {
   bool on_bytes = strncmp(step->op, "integer_", strlen("integer_")) == 0;
-  double floor_ms = ceilings_floor(ceilings, step->flops, on_bytes, step->bytes) * 1e3;
+  double floor_ms =
+      ceilings_floor(ceilings, (Work){step->flops, on_bytes, step->bytes, cold_bytes}) * 1e3;
   return (Cost){step->kernel, 1,           step->calls ? step->min_ms : 0,
                 floor_ms,     step->flops, step->bytes};
+}
+
+// Constants that do not all fit the cache push each other out of it in every run.
+static const Cost *step_costs(Arena *arena, const aclc_step *steps, const double *constant_bytes,
+                              int count, const Ceilings *ceilings) {
+  double constants = 0;
+  for (int i = 0; i < count; i++)
+    constants += constant_bytes[i];
+  double cold_share =
+      constants > (double)ceilings->cache_size ? 1 - (double)ceilings->cache_size / constants : 0;
+  Cost *costs = ARENA_ARRAY(arena, Cost, count);
+  for (int i = 0; i < count; i++)
+    costs[i] = step_cost(&steps[i], cold_share * constant_bytes[i], ceilings);
+  return costs;
 }
 
 static void add_cost(Cost *sum, const Cost *cost) {
@@ -62,14 +78,11 @@ static void print_sums(Arena *arena, const Cost *costs, int count, const Cost *t
   }
 }
 
-static void print_profile(Arena *arena, const aclc_step *steps, int count,
+static void print_profile(Arena *arena, const aclc_step *steps, const Cost *costs, int count,
                           const Ceilings *ceilings) {
-  Cost *costs = ARENA_ARRAY(arena, Cost, count);
   Cost total = {"all"};
-  for (int i = 0; i < count; i++) {
-    costs[i] = step_cost(&steps[i], ceilings);
+  for (int i = 0; i < count; i++)
     add_cost(&total, &costs[i]);
-  }
   printf("%9s %9s %6s %8s %7s  %-14s %s\n", "best ms", "floor ms", "share", "GFLOP/s", "GB/s",
          "kernel", "step");
   for (int i = 0; i < count; i++) {
@@ -91,16 +104,15 @@ static json_t *step_json(Arena *arena, const aclc_step *step) {
                    json_number(step->flops), "bytes", json_number(step->bytes));
 }
 
-static json_t *profile_json(Arena *arena, const aclc_step *steps, int count,
+static json_t *profile_json(Arena *arena, const aclc_step *steps, const Cost *costs, int count,
                             const Ceilings *ceilings) {
   json_t *list = json_array();
   for (int i = 0; i < count; i++) {
-    Cost cost = step_cost(&steps[i], ceilings);
     json_t *entry = step_json(arena, &steps[i]);
     json_object_set_new(entry, "calls", json_integer(steps[i].calls));
     json_object_set_new(entry, "total_ms", json_number(steps[i].total_ms));
-    json_object_set_new(entry, "min_ms", json_number(cost.ms));
-    json_object_set_new(entry, "floor_ms", json_number(cost.floor_ms));
+    json_object_set_new(entry, "min_ms", json_number(costs[i].ms));
+    json_object_set_new(entry, "floor_ms", json_number(costs[i].floor_ms));
     json_array_append_new(list, entry);
   }
   if (!isfinite(ceilings->flops))
@@ -113,16 +125,18 @@ static json_t *profile_json(Arena *arena, const aclc_step *steps, int count,
 
 Status timing_profile(Arena *arena, const Job *job, json_t *report) {
   // They are the CPU's, and say nothing of a device.
-  Ceilings ceilings = {INFINITY, INFINITY, INFINITY, INFINITY};
+  Ceilings ceilings = {INFINITY, INFINITY, INFINITY, INFINITY, INFINITY};
   if (!aclc_session_device(job->session))
     TRY(ceilings_measure(arena, aclc_session_threads(job->session), &ceilings));
   const aclc_step *steps = NULL;
   int count = 0;
-  TRY(aclc_session_steps(job->session, &steps, &count));
+  const double *constant_bytes = NULL;
+  TRY(report_steps(job->session, &steps, &constant_bytes, &count));
+  const Cost *costs = step_costs(arena, steps, constant_bytes, count, &ceilings);
   if (report)
-    json_object_update_new(report, profile_json(arena, steps, count, &ceilings));
+    json_object_update_new(report, profile_json(arena, steps, costs, count, &ceilings));
   else
-    print_profile(arena, steps, count, &ceilings);
+    print_profile(arena, steps, costs, count, &ceilings);
   return STATUS_OK;
 }
 
