@@ -72,6 +72,20 @@ def largest_error(path: Path, expected: Arrays) -> float:
     return float(np.max(errors))
 
 
+def start_ms(report: Any) -> float:
+    return float(report["load_ms"] + report["first_run_ms"])
+
+
+def driver_start_ms(tools: Path, folder: Path) -> float:
+    """What loading and a first run take for a model of one number, with a warm cache."""
+    source, binary = folder / "least.aclir", folder / "least.bin"
+    source.write_text("input %x: f32[1]\n%y = relu(%x)\noutput %y")
+    subprocess.run([tools / "aclc", source, "-o", binary, "--target", "opencl"], check=True)
+    command = [str(tools / "aclrun"), str(binary), "--json"]
+    runs = [subprocess.run(command, capture_output=True, check=True) for _ in range(ROUNDS + 1)]
+    return min(start_ms(json.loads(run.stdout)) for run in runs)
+
+
 class Trial:
     """A case, compiled in a folder of its own, and aclrun's reports on it."""
 
@@ -96,7 +110,7 @@ class Trial:
         report["seconds"] = time.monotonic() - start
         report["error"] = largest_error(self.folder / "out.npz", self.expected)
         reports = [self.reports.get(key, report), report]
-        self.reports[key] = min(reports, key=lambda run: run.get("median_ms", run["first_run_ms"]))
+        self.reports[key] = min(reports, key=lambda run: run.get("median_ms", start_ms(run)))
 
     def measure(self, with_peer: bool) -> None:
         """The sides take turns, and each is given its best round's median."""
@@ -115,7 +129,7 @@ class Trial:
             self.run("warm")
         self.run("profile", *tuned, "--bench", str(runs), "--profile")
 
-    def summary(self) -> str:
+    def summary(self, driver_ms: float) -> str:
         ours = self.reports
         steps = ours["profile"]["steps"]
         moving = [step for step in steps if step["kernel"] in ("upload", "download")]
@@ -128,8 +142,8 @@ class Trial:
         line += (
             f"model.bin {(self.folder / 'model.bin').stat().st_size / 1e6:.1f} MB; "
             f"error {max(run['error'] for run in ours.values()):.1e}; {on_host} CPU steps; first "
-            f"run {ours['cold']['first_run_ms']:.0f} ms cold, {ours['warm']['first_run_ms']:.0f} "
-            f"warm, after {ours['warm']['load_ms']:.0f} ms of loading"
+            f"result {start_ms(ours['cold']) - driver_ms:.0f} ms cold and "
+            f"{start_ms(ours['warm']) - driver_ms:.0f} warm after the driver's {driver_ms:.0f}"
         )
         if "tuning" in ours:
             line += f"; tuning took {ours['tuning']['seconds']:.0f} s"
@@ -155,7 +169,9 @@ def measure_all(arguments: argparse.Namespace, folder: Path) -> None:
         trials = list(pool.map(prepare, sources))
     for trial in trials:
         trial.measure(not arguments.no_peer)
-        print(trial.summary(), flush=True)
+        # Only now, since the driver starts sooner once PyTorch has woken the GPU.
+        driver_ms = driver_start_ms(arguments.tools, folder)
+        print(trial.summary(driver_ms), flush=True)
         if arguments.json:
             arguments.json.write_text(json.dumps({t.folder.name: t.reports for t in trials}))
 

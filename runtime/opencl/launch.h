@@ -73,7 +73,7 @@ struct Plan {
 
   // For steps that have choices.
   const Choice *forced;
-  Candidates candidates; // the likeliest first
+  Candidates candidates;
   Choice choice;
   uint64_t problem; // steps that share it take the same choice
 };
@@ -91,6 +91,7 @@ void plan_step(Plan *plan);
 
 // Puts the cheapest first.
 void candidates_sort(Candidates *candidates);
+Candidate candidates_cheapest(const Candidates *candidates);
 
 // Among `plan->candidates`: the forced choice, the tuned one, or else the cheapest.
 // `problem` describes all that the step's time depends on.

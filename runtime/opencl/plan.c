@@ -52,6 +52,14 @@ void candidates_sort(Candidates *candidates) {
   qsort(candidates->items, (size_t)candidates->count, sizeof(Candidate), cheapest_first);
 }
 
+Candidate candidates_cheapest(const Candidates *candidates) {
+  const Candidate *cheapest = candidates->items;
+  for (int i = 1; i < candidates->count; i++)
+    if (cheapest_first(&candidates->items[i], cheapest) < 0)
+      cheapest = &candidates->items[i];
+  return *cheapest;
+}
+
 Choice plan_choose(Plan *plan, const char *problem) {
   const Device *device = plan->device;
   Candidates *candidates = &plan->candidates;
@@ -59,9 +67,8 @@ Choice plan_choose(Plan *plan, const char *problem) {
     for (int i = 0; i < candidates->count; i++)
       candidates->items[i].seconds *=
           candidates->items[i].choice.algorithm == ALGORITHM_WINOGRAD ? 1e-6 : 1;
-  candidates_sort(candidates);
   plan->problem = checksum_of(problem, strlen(problem));
-  plan->choice = plan->forced ? *plan->forced : candidates->items[0].choice;
+  plan->choice = plan->forced ? *plan->forced : candidates_cheapest(candidates).choice;
   const Record *tuned = records_find(&device->tuning, device->identity, plan->problem);
   for (int i = 0; !plan->forced && tuned && tuned->size == sizeof(Choice) && i < candidates->count;
        i++)

@@ -137,7 +137,8 @@ static Status race(Contest *contest, Candidates *field, bool specializes) {
 // In the heat, sizes are arguments, so that all steps share the few kernels of each tile. The best
 // then meet the cost model's choice again, built as they would run.
 static Status hold_contest(Contest *contest, Choice *winner) {
-  const Plan *plan = contest->plan;
+  Plan *plan = contest->plan;
+  candidates_sort(&plan->candidates);
   const Candidate *all = plan->candidates.items;
   TRY(memory_reserve(contest->expected, contest->result_size));
   TRY(memory_reserve(contest->actual, contest->result_size));

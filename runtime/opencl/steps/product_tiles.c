@@ -115,6 +115,5 @@ void product_add_candidates(const Plan *plan, ProductShape shape, Algorithm algo
 Candidate product_likeliest(const Plan *plan, ProductShape shape) {
   Candidates candidates = {0};
   product_add_candidates(plan, shape, ALGORITHM_DIRECT, &candidates);
-  candidates_sort(&candidates);
-  return candidates.items[0];
+  return candidates_cheapest(&candidates);
 }
