@@ -1,8 +1,5 @@
 runtime_sources += files(
   'interpreter.c',
-  'containers.c',
-  'control.c',
-  'fold.c',
   'arithmetic.c',
   'elementwise.c',
   'boxes.c',
@@ -22,7 +19,13 @@ runtime_sources += files(
   'integer_lstm.c',
   'reduce.c',
   'resize.c',
-  'wav.c',
   'wide.c',
   'window.c',
+)
+
+cold_sources += files(
+  'containers.c',
+  'control.c',
+  'fold.c',
+  'wav.c',
 )

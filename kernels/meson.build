@@ -34,7 +34,13 @@ kernel_sources += files(
 
 subdir('opencl')
 
-instruction_sets = {'generic': []}
+# Few x86 CPUs run the generic kernels, so there they are built for size. GCC then loses track of
+# which branches set a variable; the other builds of the same sources still check that.
+generic_flags = []
+if host_machine.cpu_family() == 'x86_64'
+  generic_flags = cold_flags + cc.get_supported_arguments('-Wno-maybe-uninitialized')
+endif
+instruction_sets = {'generic': generic_flags}
 if host_machine.cpu_family() == 'x86_64'
   x86_flags = ['-mfma', '-mf16c', '-mprfchw']
   instruction_sets += {'avx2': ['-mavx2'] + x86_flags}
@@ -96,7 +102,7 @@ endforeach
 
 # The integer kernels have variants of their own. Their float operations are never fused, so that
 # every CPU gives the same bytes.
-integer_sets = {'generic': ['-DBUILD_GENERIC']}
+integer_sets = {'generic': generic_flags + ['-DBUILD_GENERIC']}
 if host_machine.cpu_family() == 'x86_64'
   avx2 = instruction_sets['avx2'] + ['-DBUILD_AVX2']
   integer_sets += {

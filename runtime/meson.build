@@ -58,9 +58,6 @@ runtime_sources += files(
   'steps/pool.c',
   'steps/resize.c',
   'steps/copy.c',
-  'segment.c',
-  'sides.c',
-  'late_packing.c',
   'binding.c',
   'ceilings.c',
   'bind.c',
@@ -69,14 +66,20 @@ runtime_sources += files(
   'free_space.c',
   'memory_plan.c',
   'executor.c',
+  'session.c',
+  'run.c',
+  'state.c',
+)
+
+cold_sources += files(
+  'late_packing.c',
   'model.c',
   'model_file.c',
   'model_graph.c',
   'public.c',
-  'session.c',
-  'run.c',
-  'state.c',
   'report.c',
+  'segment.c',
+  'sides.c',
 )
 
 subdir('opencl')

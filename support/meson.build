@@ -1,12 +1,15 @@
 runtime_sources += files(
   'arena.c',
   'array.c',
-  'file.c',
   'map.c',
-  'npy.c',
   'pool.c',
+  'walk.c',
+)
+
+cold_sources += files(
+  'file.c',
+  'npy.c',
   'processors.c',
   'status.c',
-  'walk.c',
   'suggest.c',
 )

@@ -89,6 +89,17 @@ static void map_whole_gelu_vectors(Rows rows) {
   }
 }
 
+// Whether one copy of the function's code is to do: it is seldom used, or space counts most.
+INLINE bool is_kept_short(CurveKind kind) {
+#if defined(BUILD_GENERIC)
+  return kind != CURVE_CLIP;
+#else
+  return kind == CURVE_TAN || kind == CURVE_ASIN || kind == CURVE_ACOS || kind == CURVE_ATAN ||
+         kind == CURVE_SINH || kind == CURVE_COSH || kind == CURVE_ASINH || kind == CURVE_ACOSH ||
+         kind == CURVE_ATANH || kind == CURVE_EXPM1 || kind == CURVE_LOG1P;
+#endif
+}
+
 // Two vectors at a time, since one function's chain of operations leaves the core half idle.
 INLINE void map_rows(CurveKind kind, const Curve *curve, Rows rows) {
   float alpha = curve->alpha;
@@ -99,7 +110,7 @@ INLINE void map_rows(CurveKind kind, const Curve *curve, Rows rows) {
     const float *source = rows.source + row * rows.stride;
     float *target = rows.target + row * rows.stride;
     int64_t i = kind == CURVE_GELU ? rows.count / LANES * LANES : 0;
-    for (; i + 2 * LANES <= rows.count; i += 2 * LANES) {
+    for (; !is_kept_short(kind) && i + 2 * LANES <= rows.count; i += 2 * LANES) {
       Vector first = evaluate(kind, vector_load(source + i), alpha, beta);
       Vector second = evaluate(kind, vector_load(source + i + LANES), alpha, beta);
       vector_store(target + i, first);
