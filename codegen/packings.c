@@ -11,6 +11,8 @@
 // A product waits for memory if it has at most this many rows, and at least this many weights.
 #define FEW_ROWS 32
 #define MANY_WEIGHTS 65536
+#define FEW_WEIGHTS 2048
+#define FEW_FUSED_WEIGHTS 8192
 #define LONGEST_NOTICE 1024
 // The largest bf16. A larger weight might round to infinity, in any narrow type.
 #define LARGEST_NARROW_WEIGHT 0x1.FEp127F
@@ -153,6 +155,14 @@ static bool has_half_arithmetic(const Packer *packer, const Node *node) {
   return packer->module->target == TARGET_CPU && (node->op == OP_MATMUL || node->op == OP_CONV);
 }
 
+// Such a convolution has little to save, and its fastest kernels take f32 alone.
+static bool is_slight(const Packer *packer, const Node *node, const Type *weights) {
+  if (packer->module->target != TARGET_CPU || node->op != OP_CONV)
+    return false;
+  const Node *owner = node->graph->owner;
+  return type_count(weights) <= (owner && owner->op == OP_FUSION ? FEW_FUSED_WEIGHTS : FEW_WEIGHTS);
+}
+
 bool packer_pack_narrow(Packer *packer, Node *node, int operand, const Packing *packing) {
   static const DType asked[] = {[PRECISION_FP16] = DTYPE_F16,
                                 [PRECISION_BF16] = DTYPE_BF16,
@@ -174,7 +184,7 @@ bool packer_pack_narrow(Packer *packer, Node *node, int operand, const Packing *
     stored.block_depth = source.block_size < type_count(&plain->type) ? source.block_size : 0;
     narrow = narrow_form(packer, plain, stored, true);
   }
-  stored.storage = asked[precision];
+  stored.storage = is_slight(packer, node, &plain->type) ? DTYPE_NONE : asked[precision];
   stored.block_depth = 0;
   if (dtype_is_float(stored.storage) && has_half_arithmetic(packer, node))
     packing_allow_half_arithmetic(&stored, stored.storage);

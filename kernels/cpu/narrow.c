@@ -8,6 +8,7 @@
 // With four lanes, a tile of both panels would not fit the registers.
 #define TILE_PANELS (LANES == 4 ? 1 : PANELS)
 #define PREFETCH_BYTES 768
+#define PREFETCH_SCALES ((int64_t)6 * PANEL_WIDTH)
 
 INLINE IntVector load_bytes(const char *source) {
 #if defined(BUILD_AVX512)
@@ -202,6 +203,8 @@ static void add_tile(const MatrixProduct *product, int64_t row, int64_t column, 
     for (int i = 0; i < TILE_PANELS; i++) {
       stretch.elements[i] = places[i].elements;
       stretch.scales[i] = places[i].scales + block * 2 * PANEL_WIDTH;
+      __builtin_prefetch(floats_after(stretch.scales[i], PREFETCH_SCALES));
+      __builtin_prefetch(floats_after(stretch.scales[i], PREFETCH_SCALES + PANEL_WIDTH));
     }
     variants[rows - 1][weights->storage][has_zeros(weights->storage, &stretch)](&stretch);
   }

@@ -6,7 +6,7 @@
 
 #define TRANSFORM_AXES 3
 // The floats of each tap that are transformed at once.
-#define TRANSFORM_FLOATS (8 * PANEL_WIDTH)
+#define TRANSFORM_FLOATS ((int64_t)32 * PANEL_WIDTH)
 
 typedef struct TapTerm {
   int64_t tap;

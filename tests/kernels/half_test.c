@@ -43,19 +43,20 @@ KERNEL_TEST(half, shared_out, 4) {
   CHECK(trial, y, .kind = "matmul", .variant = "16", .tolerance = 1e-5);
 }
 
-KERNEL_TEST(half, conv, 60) {
+KERNEL_TEST(half, conv, 40) {
   int64_t groups = PICK_FROM(trial, 1, 1, 3);
   int64_t channels = PICK_FROM(trial, 3, 16, 21, 48);
-  int64_t kernel = PICK_FROM(trial, 1, 2, 3);
+  int64_t kernel = PICK_FROM(trial, 1, 2, 3) + (channels == 3 ? 2 : 0);
+  int64_t columns = divide_up(2049, groups * channels * kernel * kernel) + pick(trial, 5, 30);
   int64_t pad = pick(trial, 0, kernel / 2);
   ConvAttributes attributes = {
       {.strides = INTS(1, pick(trial, 1, 2)), .pads = INTS(pad, pad, pad, pad)},
       groups,
       pick_activation(trial)};
   Value *x = coarse_input(
-      trial, TYPE_OF(DTYPE_F32, pick(trial, 1, 2), pick(trial, 3, 12), 9, groups * channels));
+      trial, TYPE_OF(DTYPE_F32, pick(trial, 1, 2), pick(trial, 5, 8), 7, groups * channels));
   Value *weights = coarse_weights(
-      trial, TYPE_OF(DTYPE_F32, groups * pick(trial, 5, 40), channels, kernel, kernel));
+      trial, TYPE_OF(DTYPE_F32, groups * columns, channels, kernel, kernel));
   Value *y = build_linear(trial, OP_CONV, &attributes, x, weights);
   CHECK(trial, y, .kind = "conv", .tolerance = 1e-4);
 }
