@@ -139,6 +139,7 @@ foreach isa, flags : integer_sets
   kernel_libraries += static_library(
     'integer_' + isa,
     isa == 'avx2_bytes' ? 'cpu/integer_excess.c' : [],
+    isa == 'avx512_vnni' ? 'cpu/integer_amx.c' : [],
     isa == 'avx2_bytes' ? [] : 'cpu/integer_depthwise.c',
     '-DBYTE_DOT' in flags ? [] : ['cpu/integer_transforms.c', 'cpu/integer_winograd.c'],
     'cpu/integer_gather.c',

@@ -1,5 +1,6 @@
 // Intel's tile registers, all eight in their full size: 16 rows of 64 bytes. Their numbers must be
-// literals. Generic builds imitate them, so that tests on any CPU can run the loops around them.
+// literals. Generic builds imitate those for bf16, so that tests on any CPU can run the loops
+// around them.
 #pragma once
 
 #include "kernels/cpu/vector.h"
@@ -29,13 +30,17 @@ INLINE void amx_stop(void) {
 #define AMX_ZERO(tile) __asm__ volatile("tilezero %tmm" #tile)
 #define AMX_LOAD(tile, source) AMX_MOVE("tileloadd (%0,%1,1), %%tmm" #tile, source, AMX_ROW_BYTES)
 // For what is read once, and should not displace the rest from the nearest cache.
-#define AMX_STREAM(tile, source)                                                                   \
-  AMX_MOVE("tileloaddt1 (%0,%1,1), %%tmm" #tile, source, AMX_ROW_BYTES)
+#define AMX_STREAM(tile, source) AMX_STREAM_ROWS(tile, source, AMX_ROW_BYTES)
+#define AMX_STREAM_ROWS(tile, source, stride)                                                      \
+  AMX_MOVE("tileloaddt1 (%0,%1,1), %%tmm" #tile, source, stride)
 #define AMX_STORE(tile, target, stride)                                                            \
   AMX_MOVE("tilestored %%tmm" #tile ", (%0,%1,1)", target, stride)
 // The input is [16 rows][32], and the weights are [16][16 columns][2].
 #define AMX_ADD_BF16(sums, input, weights)                                                         \
   __asm__ volatile("tdpbf16ps %tmm" #weights ", %tmm" #input ", %tmm" #sums)
+// Likewise for unsigned and signed bytes, four to a column.
+#define AMX_ADD_BYTES(sums, input, weights)                                                        \
+  __asm__ volatile("tdpbusd %tmm" #weights ", %tmm" #input ", %tmm" #sums)
 
 #else
 

@@ -78,7 +78,12 @@ typedef struct IntegerProduct {
   const int8_t *weights;      // the panel of the block's first column
   const int32_t *column_sums; // of those weights
   const int8_t *next_weights; // what the caller multiplies by next, to be prefetched
+  bool uses_amx;              // where the block is large enough
 } IntegerProduct;
+
+// The least that AMX takes.
+#define INTEGER_AMX_ROWS 16
+#define INTEGER_AMX_DEPTH 64
 
 typedef struct IntegerMatrixKernels {
   const char *name;

@@ -3,6 +3,10 @@
 #include "kernels/cpu/integer_excess.h"
 #include "kernels/cpu/integer_winograd.h"
 
+#if defined(BUILD_AVX512)
+#include "kernels/cpu/amx.h"
+#endif
+
 #if defined(BYTE_PAIRS)
 #define HAS_EXCESS 1
 // Takes the blocks whose bytes are too large.
@@ -107,8 +111,15 @@ static void multiply_strip(const IntegerBlock *strip, IntegerTile *tile, Integer
     part.rows = left > WAITING_ROWS && left < WAITING_ROWS + TILE_ROWS
                     ? WAITING_ROWS - TILE_ROWS
                     : min_int(left, WAITING_ROWS);
+    if (tile->uses_amx)
+      part.rows = left > WAITING_ROWS ? (int64_t)2 * INTEGER_AMX_ROWS : left;
     aim_at_epilogue(tile, &part, is_first);
-    ISA_NAME(integer_tiles)(tile, part.rows, part.columns);
+#if defined(BUILD_AVX512)
+    if (tile->uses_amx)
+      integer_amx_tiles(tile, part.rows, part.columns);
+    else
+#endif
+      ISA_NAME(integer_tiles)(tile, part.rows, part.columns);
 #if HAS_EXCESS
     excess_add(excess, tile);
 #else
@@ -144,6 +155,10 @@ static void lay_rows(const IntegerProduct *product, IntegerTile *tile, Element *
   }
 }
 
+static bool uses_amx(const IntegerProduct *product) {
+  return product->uses_amx && product->block.rows >= INTEGER_AMX_ROWS;
+}
+
 // False if the rows are better widened.
 static bool try_multiply(const IntegerProduct *product, void *scratch) {
   const IntegerBlock *block = &product->block;
@@ -161,6 +176,7 @@ static bool try_multiply(const IntegerProduct *product, void *scratch) {
           min_int(divide_up(TILE_COLUMNS * DEPTH_MULTIPLE * TALLEST_TILE, block->rows), CACHE_LINE),
       .is_swapped = HAS_EXCESS && excess_swaps(windows_zero_point(block->input, block->row)),
       .row_starts = row_starts,
+      .uses_amx = uses_amx(product),
   };
 #if HAS_EXCESS
   if (!excess_may_pay(product->depth, block->columns, tile.is_swapped))
@@ -204,6 +220,12 @@ static void multiply(const IntegerProduct *product, void *scratch) {
     if (!try_multiply(&part, scratch))
       WIDENING_KERNELS.multiply(&part, scratch);
   }
+#elif defined(BUILD_AVX512)
+  if (uses_amx(product))
+    amx_start();
+  try_multiply(product, scratch);
+  if (uses_amx(product))
+    amx_stop();
 #else
   try_multiply(product, scratch);
 #endif

@@ -89,12 +89,16 @@ typedef struct IntegerTile {
   int summed_words; // with BYTE_PAIRS, the words whose products are added in 16 bits: 1, 2 or 4
   bool is_swapped;  // with BYTE_PAIRS, the input is signed and the weights are not
   const int32_t *row_starts; // if swapped, what each row's sums start from
+  bool uses_amx;
 } IntegerTile;
 
 // Any number of rows, and up to TILE_COLUMNS columns. It leaves `ahead` where it got to.
 void ISA_NAME(integer_tiles)(IntegerTile *tile, int64_t rows, int64_t columns);
 
 double ISA_NAME(integer_probe)(int64_t rounds);
+
+// The same between `amx_start` and `amx_stop`, for at least INTEGER_AMX_ROWS and INTEGER_AMX_DEPTH.
+void integer_amx_tiles(IntegerTile *tile, int64_t rows, int64_t columns);
 
 // Turns `units` DEPTH_UNITs of a packed panel into what the tile reads, if it ARRANGES_PANELS.
 void ISA_NAME(integer_arrange)(const int8_t *packed, int64_t units, void *arranged);
