@@ -8,7 +8,6 @@
 // With four lanes, a tile of both panels would not fit the registers.
 #define TILE_PANELS (LANES == 4 ? 1 : PANELS)
 #define PREFETCH_BYTES 768
-#define PREFETCH_SCALES ((int64_t)6 * PANEL_WIDTH)
 
 INLINE IntVector load_bytes(const char *source) {
 #if defined(BUILD_AVX512)
@@ -22,6 +21,16 @@ INLINE IntVector load_bytes(const char *source) {
 #else
   typedef int8_t Bytes __attribute__((vector_size(LANES), aligned(1), may_alias));
   return __builtin_convertvector(*(const Bytes *)source, IntVector);
+#endif
+}
+
+INLINE IntVector load_unsigned_bytes(const char *source) {
+#if defined(BUILD_AVX512)
+  return (IntVector)_mm512_cvtepu8_epi32(_mm_loadu_si128((const __m128i *)source));
+#elif defined(BUILD_AVX2)
+  return (IntVector)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)source));
+#else
+  return load_bytes(source) & 0xff;
 #endif
 }
 
@@ -127,6 +136,26 @@ INLINE void add_step(Variant variant, const Stretch *stretch, int64_t step, Tile
   }
 }
 
+// Two steps of 4-bit weights. Under the exponent of 2^23 a nibble is a float without a conversion,
+// and the high one counts 16 times.
+INLINE void add_nibbles(int rows, const Stretch *stretch, int64_t step, TileSums sums) {
+  UNROLL
+  for (int i = 0; i < TILE_PANELS * PANEL_VECTORS; i++) {
+    int64_t lane = (int64_t)(i % PANEL_VECTORS) * LANES;
+    const char *bytes = stretch->elements[i / PANEL_VECTORS] + step_offset(STORAGE_I4, step);
+    Vector zeros = vector_load(stretch->scales[i / PANEL_VECTORS] + PANEL_WIDTH + lane);
+    IntVector bits = load_unsigned_bytes(bytes + lane) ^ 0x4b000088;
+    Vector low = (Vector)(bits & ~0xf0) - (zeros + (0x1p23F + 8));
+    Vector high = (Vector)(bits & ~0x0f) - (zeros * 16 + (0x1p23F + 128));
+    UNROLL
+    for (int row = 0; row < rows; row++) {
+      const float *input = stretch->inputs[row] + (step - stretch->begin);
+      sums[row][i] += low * input[0];
+      sums[row][i] += high * (input[1] / 16);
+    }
+  }
+}
+
 INLINE void add_stretch(Variant variant, Stretch stretch) {
   // One row takes turns between two sets of sums, so as not to wait for its own additions.
   TileSums sums = {{{0}}};
@@ -139,6 +168,10 @@ INLINE void add_stretch(Variant variant, Stretch stretch) {
     for (int panel = 0; panel < TILE_PANELS; panel++)
       __builtin_prefetch(stretch.elements[panel] + step_offset(variant.storage, pair * 2) +
                          PREFETCH_BYTES);
+    if (variant.storage == STORAGE_I4) {
+      add_nibbles(variant.rows, &stretch, pair * 2, sums);
+      continue;
+    }
     add_step(variant, &stretch, pair * 2, sums);
     add_step(variant, &stretch, pair * 2 + 1, variant.rows == 1 ? odd_sums : sums);
   }
@@ -156,8 +189,8 @@ INLINE void add_stretch(Variant variant, Stretch stretch) {
 
 #define VARIANTS(X, rows)                                                                          \
   X(I4, rows, true)                                                                                \
-  X(I8, rows, true) X(I8, rows, false) X(F16, rows, false) X(BF16, rows, false)                    \
-      X(BF16_PAIRS, rows, false)
+  X(I8, rows, true)                                                                                \
+  X(I8, rows, false) X(F16, rows, false) X(BF16, rows, false) X(BF16_PAIRS, rows, false)
 #define DEFINE_VARIANT(storage, rows, has_zeros)                                                   \
   static void add_##storage##_##rows##_##has_zeros(const Stretch *stretch) {                       \
     add_stretch((Variant){STORAGE_##storage, rows, has_zeros}, *stretch);                          \
@@ -203,8 +236,6 @@ static void add_tile(const MatrixProduct *product, int64_t row, int64_t column, 
     for (int i = 0; i < TILE_PANELS; i++) {
       stretch.elements[i] = places[i].elements;
       stretch.scales[i] = places[i].scales + block * 2 * PANEL_WIDTH;
-      __builtin_prefetch(floats_after(stretch.scales[i], PREFETCH_SCALES));
-      __builtin_prefetch(floats_after(stretch.scales[i], PREFETCH_SCALES + PANEL_WIDTH));
     }
     variants[rows - 1][weights->storage][has_zeros(weights->storage, &stretch)](&stretch);
   }
