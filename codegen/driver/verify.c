@@ -117,8 +117,7 @@ static Status report_layers(const Verification *verification, Arena *arena, FILE
     if (!value)
       continue;
     module_add_output(trial->module, arena_format(arena, "layer input %d", layers.count), value);
-    const char *name = node->origin.name ? node->origin.name : node->results[0]->name;
-    ARRAY_PUSH(arena, &layers, (Port){name ? name : value->name});
+    ARRAY_PUSH(arena, &layers, (Port){node->origin.name ? node->origin.name : value->name});
     ARRAY_PUSH(arena, &expected, verification->expected[value->id]);
   }
   TRY(network_advance(trial, STAGE_PACKED));

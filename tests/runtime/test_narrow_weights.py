@@ -9,9 +9,9 @@ import pytest
 from harness import relative_error
 
 NETWORK = """input %x: f32[{batch},6,5,24]
-%0 = conv(%x, f32[70,24,3,3] random(1, -0.1, 0.1)) {{activation=relu}}
-%1 = reshape(%0, [{batch}, 12, 70])
-%gates = matmul(%1, f32[70,1040] random(2, -0.1, 0.1))
+%0 = conv(%x, f32[90,24,3,3] random(1, -0.1, 0.1)) {{activation=relu}}
+%1 = reshape(%0, [{batch}, 12, 90])
+%gates = matmul(%1, f32[90,1040] random(2, -0.1, 0.1))
 %y, %h, %c = lstm(%gates, f32[1,1040,260] random(3, -0.1, 0.1))
   {{batch_major, gate=sigmoid, candidate=tanh, output=tanh}}
 output %y"""
@@ -25,7 +25,7 @@ def test_precision(tools, precision, bytes_each, error, batch):
     text = NETWORK.format(batch=batch)
     full = tools.compile(text, "--math", "strict")
     narrow = tools.compile(text, "--precision", precision)
-    assert narrow.stat().st_size < full.stat().st_size * (bytes_each + 0.2) / 4
+    assert narrow.stat().st_size < full.stat().st_size * (bytes_each + 0.1) / 4
     profile = tools.aclrun(narrow, "--profile", "--json").stdout
     assert "interp" not in [step["kernel"] for step in json.loads(profile)["steps"]]
     rounds_input = re.search(r"(amx|avx512|neon)_(bf|fp)16", profile)
