@@ -61,8 +61,17 @@ Blocks half_blocks(const HalfKernels *kernels, const BlockProblem *problem,
                                     (double)problem->batches * alone / MULTIPLY_ADDS_PER_NANOSECOND,
                                     machine->threads);
   int64_t shares = divide_up(threads, problem->batches);
-  Blocks blocks = {problem->rows,    problem->columns,  kernels->row_unit,    column_unit,
-                   problem->batches, .column_parts = 1, .shared = threads > 1};
+  Blocks blocks = {
+      .rows = problem->rows,
+      .columns = problem->columns,
+      .row_unit = kernels->row_unit,
+      .column_unit = column_unit,
+      .batches = problem->batches,
+      .column_shares = 1,
+      .row_blocks = 1,
+      .column_parts = 1,
+      .shared = threads > 1,
+  };
   double best = 0;
   for (int64_t across = 1; across <= min_int(shares, units); across++) {
     int64_t down = min_int(shares / across, groups);

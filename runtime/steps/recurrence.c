@@ -324,6 +324,7 @@ static void multiply_small_group(const Cursor *cursor, int64_t position, Range o
 }
 
 // The same sums in the same order, for one thread, which reads them in longer runs.
+// Narrow weights round at the end of each run, so they must be cut as for several threads.
 static void multiply_group_alone(const Cursor *cursor, int64_t position, Range own) {
   int64_t cut = cursor->now ? max_int(position - 1, 0) : 0;
   multiply_diagonal(cursor, position);
@@ -337,7 +338,7 @@ static void run_group(const Cursor *cursor, int64_t position) {
   prefetch_rows(cursor, own);
   if (layer->cell.cells > MOST_CACHED_CELLS)
     multiply_large_group(cursor, position, own);
-  else if (cursor->threads == 1)
+  else if (cursor->threads == 1 && layer->weights.storage == STORAGE_F32)
     multiply_group_alone(cursor, position, own);
   else
     multiply_small_group(cursor, position, own);
