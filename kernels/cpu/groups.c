@@ -3,11 +3,11 @@
 #include "kernels/cpu/epilogue_vector.h"
 #include "kernels/cpu/matrix_tile.h"
 
-// Gives each lane the k-th channel of its group, for the vector of channels at `column`.
-INLINE Vector group_factors(int width, const float *pixel, int64_t column, int count, int k) {
+// Gives each lane the k-th channel of its group, where `pixel` is at the first lane's group.
+INLINE Vector group_factors(int width, const float *pixel, int count, int k) {
   if (width > LANES || (width == LANES && LANES > 4))
-    return vector_splat(pixel[(column & -width) + k]);
-  Vector channels = vector_load_some(pixel + column, count);
+    return vector_splat(pixel[k]);
+  Vector channels = vector_load_some(pixel, count);
   IntVector lanes = {0};
   UNROLL
   for (int lane = 0; lane < LANES; lane++)
@@ -30,6 +30,7 @@ INLINE void multiply_tile(int width, int rows, const MatrixProduct *product, int
                           int64_t column, int count) {
   const float *weights = product->weights + panel_offset(column, product->panel_stride);
   const float *const *table = product->segment_table + first_row;
+  int64_t offset = (product->segment_offset + column) & -width;
   // With registers to spare, odd steps have sums of their own, which halves the wait for each.
   int chains = VECTOR_REGISTERS == 32 || width >= LANES ? 2 : 1;
   Vector sums[2][TILE_ROWS] = {0};
@@ -40,15 +41,14 @@ INLINE void multiply_tile(int width, int rows, const MatrixProduct *product, int
     const float *pixels[TILE_ROWS];
     UNROLL
     for (int row = 0; row < rows; row++)
-      pixels[row] = table[row];
+      pixels[row] = opaque(table[row] + offset);
     UNROLL
     for (int k = 0; k < width; k++, weights += PANEL_WIDTH) {
       Vector weight = vector_load(weights);
       UNROLL
       for (int row = 0; row < rows; row++)
-        sums[k % chains][row] = add_product(
-            sums[k % chains][row], weight,
-            group_factors(width, pixels[row], product->segment_offset + column, count, k));
+        sums[k % chains][row] =
+            add_product(sums[k % chains][row], weight, group_factors(width, pixels[row], count, k));
     }
   }
   Clamp clamp = epilogue_clamp(&product->epilogue);
