@@ -2,6 +2,8 @@
 //
 //   a = conv(x, w); b = add(a, r); y = relu(b)   =>   y = conv(x, w, none, r) with relu
 //
+// A hard swish also takes on a scalar scale and shift after it.
+//
 // Nothing else may read the values in between.
 #include "passes/channel_lines.h"
 #include "passes/passes.h"
@@ -57,7 +59,7 @@ static bool fuse_addend(Builder *builder, Node *add, int index) {
 static bool fuse_scalar_line(Builder *builder, Node *node, Arena *scratch) {
   Value *x = channel_line_input(node);
   const Node *linear = x ? private_producer(x) : NULL;
-  if (!is_linear(linear))
+  if (!linear || !is_linear(linear))
     return false;
   Activation activation = linear_activation(linear);
   ChannelLines lines;

@@ -187,9 +187,11 @@ static void multiply_few_narrow(const MatrixProduct *product) {
 // The shallow product saves the time of a few steps in each tile, and more on a last narrow one;
 // but it rounds the rows up to whole tiles. It has no use for NEON's multiplication by lanes.
 static bool suits_shallow(const MatrixProduct *product) {
+  if (LANES == 4)
+    return false;
   int64_t rows = product->rows;
   int64_t depth = product->depth;
-  if (LANES == 4 || product->narrow || product->segment_table || rows < SHALLOW_ROWS ||
+  if (product->narrow || product->segment_table || rows < SHALLOW_ROWS ||
       depth > min_int(STRIP_DEPTH, SHALLOW_DEPTH) || suits_dots(product) ||
       ISA_NAME(sparse_columns)(product, product->columns) > 0)
     return false;
