@@ -21,6 +21,8 @@ typedef struct Product {
   const Vector *kept; // if NULL, the target is not read
 } Product;
 
+#define EACH_VECTOR(v) _Pragma("GCC unroll 3") for (int v = 0; (v) < vectors; (v)++)
+
 // Rows past the end repeat the last, and are not stored.
 INLINE void multiply_tile(const Product *product, int64_t first, int rows, int vectors) {
   const float *sources[MOST_ROWS];
@@ -30,35 +32,31 @@ INLINE void multiply_tile(const Product *product, int64_t first, int rows, int v
   for (int r = 0; r < rows; r++) {
     sources[r] =
         product->matrix.data + (first + min_int(r, present - 1)) * product->matrix.row_stride;
-    _Pragma("GCC unroll 3") for (int v = 0; v < vectors; v++) sums[r][v] = (Vector){0};
+    EACH_VECTOR(v) sums[r][v] = (Vector){0};
   }
   int64_t at = 0;
   int64_t stride = product->matrix.column_stride;
   const Row *factors = product->factors;
   const Row *end = factors + product->steps;
-  _Pragma("GCC unroll 2") do {
+#pragma GCC unroll 2
+  do {
     Row loaded;
-    _Pragma("GCC unroll 3") for (int v = 0; v < vectors; v++) loaded[v] = (*factors)[v];
+    EACH_VECTOR(v) loaded[v] = (*factors)[v];
     UNROLL
-    for (int i = 0; i < rows * vectors; i++) {
-      sums[i / vectors][i % vectors] += loaded[i % vectors] * sources[i / vectors][at];
+    for (int r = 0; r < rows; r++) {
+      EACH_VECTOR(v) sums[r][v] += loaded[v] * sources[r][at];
       // On Arm, GCC would load all the rows first, and run out of registers.
-      if (i + 1 == MOST_ROWS / 2 * vectors)
+      if (r + 1 == MOST_ROWS / 2)
         __asm__ volatile("" ::: "memory");
     }
     at += stride;
-  }
-  while (++factors < end)
-    ;
+  } while (++factors < end);
   Row *target = product->target + first;
   const Vector *kept = product->kept;
   UNROLL
-  for (int i = 0; i < rows * vectors; i++) {
-    int r = i / vectors;
-    int v = i % vectors;
+  for (int r = 0; r < rows; r++)
     if (r < present)
-      target[r][v] = kept ? target[r][v] * kept[v] + sums[r][v] : sums[r][v];
-  }
+      EACH_VECTOR(v) target[r][v] = kept ? target[r][v] * kept[v] + sums[r][v] : sums[r][v];
 }
 
 INLINE void multiply_tiles(Product product, int vectors) {
@@ -148,7 +146,8 @@ static void weigh(Panel *panel, Block *block) {
   for (int v = 0; v < panel->vectors; v++) {
     Vector peak = find_peak(scores, keys, v, panel->peaks[v]);
     Vector total = {0};
-    _Pragma("GCC unroll 2") for (int64_t key = 0; key < keys; key++) {
+#pragma GCC unroll 2
+    for (int64_t key = 0; key < keys; key++) {
       scores[key][v] = vector_exp_bounded(scores[key][v] - peak);
       total += scores[key][v];
     }
