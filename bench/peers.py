@@ -40,7 +40,10 @@ def load_openvino(path: str, inputs: Arrays, threads: int) -> Loaded:
 
     core = openvino.Core()
     model = core.read_model(path)
-    given = {port: inputs[name] for port in model.inputs for name in port.names if name in inputs}
+    names = {
+        name + suffix: name for name in inputs for suffix in (":0", "")
+    }  # x is TensorFlow's x:0
+    given = {port: inputs[names[n]] for port in model.inputs for n in port.names if n in names}
     model.reshape({port: openvino.PartialShape(array.shape) for port, array in given.items()})
     settings = {
         "INFERENCE_PRECISION_HINT": "f32",
