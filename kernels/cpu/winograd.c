@@ -7,6 +7,8 @@
 
 // The channels that go through both axes' transforms at once, so that they stay in the L1 cache.
 #define PASS_CHANNELS 64 // floats
+// The most floats in one cell of all phases, for which rows are taken whole.
+#define DENSE_CHANNELS 16
 
 // A tile's place. With a cell step above 1, that many tiles in a row are interleaved.
 typedef struct {
@@ -114,6 +116,48 @@ static void transform_phase(const Winograd *plan, const float *image, Span z, Sp
                                       channels, span.begin, span.end, .zeros = plan->zeros});
 }
 
+// With few channels, and pixels side by side, vectors run along the image's rows instead.
+static bool has_dense_rows(const Winograd *plan, int64_t channels) {
+  const WinogradAxis *x = &plan->axes[2];
+  return plan->axes[1].size > 1 && x->size > 1 && x->dilation == 1 && x->input_stride == channels &&
+         channels % LANES != 0 && x->phases * channels <= DENSE_CHANNELS;
+}
+
+// Does every phase of the last axis, for the tile that starts at `cell` of it.
+static void transform_dense_plane(const Winograd *plan, const float *source, Span y, int64_t cell,
+                                  float *values) {
+  enum { ROW = (WINOGRAD_MOST_POINTS + 1) * DENSE_CHANNELS };
+  static const float zeros[ROW];
+  _Alignas(64) float between[WINOGRAD_MOST_POINTS * ROW];
+  const WinogradAxis *x = &plan->axes[2];
+  int height = plan->axes[1].size;
+  int64_t cell_floats = x->phases * x->input_stride;
+  int64_t row_floats = x->size * cell_floats;
+  int64_t stride = round_up(row_floats, LANES) + LANES;
+  int64_t first = (cell * x->stride - x->pad) * x->input_stride;
+  int64_t begin = max_int(-first, 0);
+  int64_t end = min_int(x->input * x->input_stride - first, row_floats);
+  memset(between, 0, (size_t)(height * stride) * sizeof(float));
+  if (begin < end)
+    ISA_NAME(line_transforms)
+    [height].input(&(LinePass){source + first + begin, y.step, 0, between + begin, stride, 0, 1,
+                               end - begin, y.begin, y.end, .zeros = zeros});
+  ISA_NAME(line_transforms)
+  [x->size].input(&(LinePass){between, cell_floats, stride, values, plan->position_stride,
+                              x->size * plan->position_stride, height, round_up(cell_floats, LANES),
+                              0, x->size});
+}
+
+static void transform_row_phases(const Winograd *plan, const float *image, Span z, Span y,
+                                 int64_t cell, int64_t channels, float *values) {
+  if (z.begin < z.end && y.begin < y.end && has_dense_rows(plan, channels)) {
+    transform_dense_plane(plan, image + z.offset + y.offset, y, cell, values);
+    return;
+  }
+  for (int x = 0; x < plan->axes[2].phases; x++, values += plan->channels)
+    transform_phase(plan, image, z, y, span_at(&plan->axes[2], cell, x), channels, values);
+}
+
 // Phases are written in order, so each may spill a part of a vector into the next.
 static void transform_input(const Winograd *plan, const float *input, int64_t first_tile,
                             int64_t tiles, int64_t channels, float *values) {
@@ -123,11 +167,10 @@ static void transform_input(const Winograd *plan, const float *input, int64_t fi
     const float *image = input + cursor.image * plan->image_stride;
     float *target = values + tile * plan->tile_stride;
     for (int z = 0; z < axes[0].phases; z++)
-      for (int y = 0; y < axes[1].phases; y++)
-        for (int x = 0; x < axes[2].phases; x++, target += plan->channels)
-          transform_phase(plan, image, span_at(&axes[0], cursor.cell[0], z),
-                          span_at(&axes[1], cursor.cell[1], y),
-                          span_at(&axes[2], cursor.cell[2], x), channels, target);
+      for (int y = 0; y < axes[1].phases; y++, target += axes[2].phases * plan->channels)
+        transform_row_phases(plan, image, span_at(&axes[0], cursor.cell[0], z),
+                             span_at(&axes[1], cursor.cell[1], y), cursor.cell[2], channels,
+                             target);
   }
 }
 

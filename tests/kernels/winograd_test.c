@@ -106,6 +106,13 @@ KERNEL_TEST(winograd, planes, 100) {
   check_case(trial, &c, 0);
 }
 
+KERNEL_TEST(winograd, few_channels, 60) {
+  Case c = {.groups = 1, .channels = pick(trial, 1, 7), .columns = pick(trial, 1, 20)};
+  add_axis(trial, &c, (int)pick(trial, 3, 8), true, 12);
+  add_axis(trial, &c, (int)pick(trial, 3, 10), true, 30);
+  check_case(trial, &c, 0);
+}
+
 KERNEL_TEST(winograd, volumes, 15) {
   Case c = pick_channels(trial, 1);
   add_axis(trial, &c, 1, true, 2);
