@@ -28,6 +28,7 @@ KERNELS = {
 FLAGS = ["-O2", "-std=gnu11", "-ffp-contract=fast", "-fno-math-errno", "-D_GNU_SOURCE"]
 ARITHMETIC = re.compile(r"f(ml[as]|add|sub|mul|max|min|div)\s+v")
 ACCESS = re.compile(r"(ld|st)u?[rp]\s+q")
+STORE = re.compile(r"stu?[rp]\s+q")
 SPILL = re.compile(r"(ld|st)u?[rp]\s+q.*\[sp")
 BRANCH = re.compile(r"(b|b\.?[a-z]{2}|cbn?z|tbn?z)\s.*?(\.L\w+)$")
 ITERATIONS = 100
@@ -118,7 +119,9 @@ def simulate(mca: str, core: str, loop: list[str], figure: str) -> float:
 def judge(mca: str, core: str, loop: list[str]) -> str:
     cycles = simulate(mca, core, loop, "Total Cycles") / ITERATIONS
     needed = [i for i in loop if (ARITHMETIC.match(i) or ACCESS.match(i)) and not SPILL.match(i)]
-    limit = simulate(mca, core, needed, "Block RThroughput")
+    # A store's data also passes through a vector pipe, which llvm-mca's throughput leaves out.
+    slots = count(ARITHMETIC, loop) + count(STORE, needed)
+    limit = max(simulate(mca, core, needed, "Block RThroughput"), slots / PIPES[core])
     peak = count(ARITHMETIC, loop) / PIPES[core]
     return f"{cycles:12.1f} {peak / cycles:5.0%} {limit / cycles:5.0%}"
 
