@@ -4,40 +4,23 @@
 //   q = matmul(x, wq); k = matmul(x, wk)   =>   q, k = split(matmul(x, concat(wq, wk)))
 //
 // A product that can write straight into a concat or an output stays apart: as a part of a split it
-// would have to be copied there. On the CPU, narrow 1x1 convolutions are worth that copy, and are
-// merged even if their activations differ, which then follow the split.
+// would have to be copied there.
 #include "interp/fold.h"
 #include "passes/passes.h"
 #include "passes/query.h"
 #include "passes/rewrite.h"
 #include "support/map.h"
 
-#include <string.h>
-
 // Larger weights gain nothing by merging, and would be held twice while compiling.
 enum { MOST_WEIGHTS = 1 << 20 };
-// Copying one channel of a result costs about as much as preparing this many of the input.
-enum { COPY_COST = 2 };
 
 typedef ARRAY(Node *) Siblings;
 
 typedef struct {
-  bool takes_narrow; // convolutions only, whatever their activations
   Map by_signature;
   ARRAY(Siblings *) families;
   const PassOptions *options;
 } Census;
-
-typedef union {
-  MatmulAttributes matmul;
-  ConvAttributes conv;
-} LinearAttributes;
-
-static bool is_narrow(const Node *node) {
-  const Type *weights = &node->operands[LINEAR_WEIGHTS]->type;
-  return node->op == OP_CONV && type_span(weights, 2, weights->rank) == 1 &&
-         weights->dims[0] <= weights->dims[1] / COPY_COST;
-}
 
 static bool writes_in_place(const Value *result) {
   FOR_EACH_USE(use, result)
@@ -46,7 +29,7 @@ static bool writes_in_place(const Value *result) {
   return false;
 }
 
-static bool can_merge(const Census *census, const Node *node) {
+static bool can_merge(const Node *node) {
   if (node->op != OP_MATMUL && node->op != OP_CONV)
     return false;
   const Value *weights = node->operands[LINEAR_WEIGHTS];
@@ -55,30 +38,19 @@ static bool can_merge(const Census *census, const Node *node) {
                                      : ((const ConvAttributes *)node->attributes)->groups <= 1;
   return plain && is_plain_constant(weights) && value_only_user(weights) &&
          type_count(&weights->type) <= MOST_WEIGHTS && (!bias || is_plain_constant(bias)) &&
-         !node->operands[LINEAR_RESIDUAL] &&
-         (census->takes_narrow ? is_narrow(node) : !writes_in_place(node->results[0]));
-}
-
-// What siblings must have in common.
-static LinearAttributes shared_attributes(const Census *census, const Node *node) {
-  LinearAttributes attributes;
-  memcpy(&attributes, node->attributes, op_info(node->op)->schema->size);
-  if (census->takes_narrow)
-    attributes.conv.activation = (Activation){0};
-  return attributes;
+         !node->operands[LINEAR_RESIDUAL] && !writes_in_place(node->results[0]);
 }
 
 static bool enrol(Builder *builder, Node *node, void *context) {
   (void)builder;
   Census *census = context;
-  if (!can_merge(census, node) || pass_keeps_float(census->options, node))
+  if (!can_merge(node) || pass_keeps_float(census->options, node))
     return false;
   const Schema *schema = op_info(node->op)->schema;
   const Type *weights = &node->operands[LINEAR_WEIGHTS]->type;
-  LinearAttributes own = shared_attributes(census, node);
   int64_t signature[4 + MAX_RANK] = {(intptr_t)node->graph, node->operands[LINEAR_INPUT]->id,
                                      weights->dtype,
-                                     (int64_t)attributes_hash(schema, &own, node->op)};
+                                     (int64_t)attributes_hash(schema, node->attributes, node->op)};
   for (int axis = 0; axis < weights->rank; axis++)
     signature[4 + axis] = axis == linear_output_axis(node) ? 0 : weights->dims[axis];
   Arena *arena = census->by_signature.arena;
@@ -89,19 +61,9 @@ static bool enrol(Builder *builder, Node *node, void *context) {
   }
   Siblings *siblings = *slot;
   const Node *first = siblings->count ? siblings->items[0] : node;
-  LinearAttributes common = shared_attributes(census, first);
-  if (first->op == node->op && attributes_equal(schema, &common, &own))
+  if (first->op == node->op && attributes_equal(schema, first->attributes, node->attributes))
     ARRAY_PUSH(arena, siblings, node);
   return false;
-}
-
-static bool have_one_activation(const Siblings *siblings) {
-  const Node *first = siblings->items[0];
-  for (int i = 1; i < siblings->count; i++)
-    if (!attributes_equal(op_info(first->op)->schema, first->attributes,
-                          siblings->items[i]->attributes))
-      return false;
-  return true;
 }
 
 static Status merge(const Siblings *siblings, Arena *scratch) {
@@ -126,14 +88,10 @@ static Status merge(const Siblings *siblings, Arena *scratch) {
   Value *operands[] = {first->operands[LINEAR_INPUT],
                        build_concat(&builder, weights, count, linear_output_axis(first)),
                        has_bias ? build_concat(&builder, biases, count, 0) : NULL, NULL};
-  bool activates = have_one_activation(siblings);
-  Value *whole[] = {build_linear_like(&builder, first, operands,
-                                      activates ? linear_activation(first) : (Activation){0}),
+  Value *whole[] = {build_linear_like(&builder, first, operands, linear_activation(first)),
                     build_ints(&builder, (Ints){sizes, count})};
   build_node(&builder, OP_SPLIT, &(SplitConcatAttributes){.axis = -1, .view = true}, whole, 2,
              parts, count);
-  for (int i = 0; i < count && !activates; i++)
-    parts[i] = build_activation(&builder, parts[i], linear_activation(siblings->items[i]));
   TRY(builder_finish(&builder));
   for (int i = 0; i < count; i++) {
     replace_result(siblings->items[i], parts[i]);
@@ -142,19 +100,13 @@ static Status merge(const Siblings *siblings, Arena *scratch) {
   return STATUS_OK;
 }
 
-static Status merge_families(Module *module, const PassOptions *options, bool takes_narrow) {
+Status merge_siblings(Module *module, const PassOptions *options) {
   Arena *scratch = arena_create(module->arena);
-  Census census = {takes_narrow, {scratch}, .options = options};
+  Census census = {{scratch}, .options = options};
   Status status = rewrite_module(module, enrol, &census);
   for (int i = 0; i < census.families.count && !status; i++)
     if (census.families.items[i]->count > 1)
       status = merge(census.families.items[i], scratch);
   arena_destroy(scratch);
   return status;
-}
-
-Status merge_siblings(Module *module, const PassOptions *options) {
-  if (module->target == TARGET_CPU)
-    TRY(merge_families(module, options, true));
-  return merge_families(module, options, false);
 }
