@@ -237,25 +237,29 @@ INLINE Vector vector_tanh(Vector x) {
   return vector_with_sign(vector_abs(e) / (e + 2), x);
 }
 
-// The base-2 logarithm of the probability that a standard normal variable exceeds |x|. The fit ends
-// at 8, where that is under 1e-15.
+// The base-2 logarithm of the probability that a standard normal variable exceeds |x|.
 INLINE Vector normal_tail_exponent(Vector x) {
-  Vector exponent = POLYNOMIAL(vector_abs(x), -1, -1.15111363F, -0.459148467F, -0.0526427999F,
-                               0.007225384F, -0.000216396467F, -0.000179500334F, 4.83514523e-05F,
-                               -6.28982116e-06F, 4.34848232e-07F, -1.27292834e-08F);
-  return vector_at_least(exponent, vector_splat(-FLOAT_EXPONENT_BIAS));
+  return POLYNOMIAL(vector_abs(x), -1, -1.15111363F, -0.459148467F, -0.0526427999F, 0.007225384F,
+                    -0.000216396467F, -0.000179500334F, 4.83514523e-05F, -6.28982116e-06F,
+                    4.34848232e-07F, -1.27292834e-08F);
+}
+
+// The fit ends near 8, and the tail is 0 from there on. Products can then skip gelu's zeros, and
+// meet no subnormal numbers.
+INLINE Vector normal_tail(Vector exponent) {
+  return (Vector)((IntVector)exp2_in_range(exponent) & ~(exponent < -50));
 }
 
 INLINE Vector vector_erf(Vector x) {
   Vector a = vector_abs(x);
   Vector near = a * POLYNOMIAL(a * a, 1.12837911F, -0.37612626F, 0.112835854F, -0.0268538129F,
                                0.00518832775F, -0.000801019371F, 7.85386146e-05F);
-  Vector far = 1 - 2 * exp2_in_range(normal_tail_exponent(a * (float)M_SQRT2));
+  Vector far = 1 - 2 * normal_tail(normal_tail_exponent(a * (float)M_SQRT2));
   return vector_with_sign(vector_select(a < 1, near, far), x);
 }
 
 INLINE Vector gelu_from_exponent(Vector x, Vector exponent) {
-  Vector tail = exp2_in_range(exponent);
+  Vector tail = normal_tail(exponent);
   return x * vector_select((IntVector)x < 0, tail, 1 - tail);
 }
 

@@ -15,6 +15,7 @@
 #define SHOWN (-1e20F)
 #define FLOPS_PER_NANOSECOND 50
 #define SOFTMAX_FLOPS 20
+#define PAIRED_SHARE 0.75 // of the multiplications
 
 enum { RESULT = ATTENTION_MASK + 1, VIEW_COUNT };
 
@@ -115,8 +116,8 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
   int64_t floats = plan->key_floats + plan->value_floats +
                    ATTENTION_QUERY_BLOCK * (ATTENTION_SCORE_STRIDE + head->depth + head->width);
   step->private_size = sizeof(Workspace) + (size_t)floats * sizeof(float);
-  double query_flops =
-      (double)head->keys * (double)(2 * (head->depth + head->width) + SOFTMAX_FLOPS);
+  double products = (double)(head->depth + head->width) * (plan->paired ? PAIRED_SHARE : 1);
+  double query_flops = (double)head->keys * (2 * products + SOFTMAX_FLOPS);
   step->flops = (double)(heads * head->queries) * query_flops;
   step->variant = plan->paired ? "paired" : suits_rows(plan, head) ? "few queries" : NULL;
   // Reading the keys and values takes as long as a few more queries.
