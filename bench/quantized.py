@@ -18,7 +18,7 @@ from bench import ROOT, Arrays, BenchError
 from bench.engines import Compiled
 from bench.models import Model, find_model, network_file
 from bench.page import MEBIBYTE, fill_page, milliseconds, setting, table
-from bench.peers import LOADERS, TITLES
+from bench.peers import TITLES
 from bench.score import OURS, Plan, Score, compile_model, input_file, race
 from bench.trained import APPLICATIONS, from_hub
 
@@ -33,6 +33,7 @@ CORPUS = (
     "ocr_hybrid",
 )
 CORPUS_TARGET = 1.5
+PEERS = ("onnxruntime", "openvino", "litert")
 MINILM_SIZE = "1x128 tokens"
 
 
@@ -41,7 +42,7 @@ class Entry:
     make: Callable[[Path], Model]  # given the folder of models
     target: float | None = None
     flags: tuple[str, ...] = ()
-    peers: tuple[str, ...] = tuple(LOADERS)
+    peers: tuple[str, ...] = PEERS
 
 
 @dataclass
@@ -115,7 +116,11 @@ def byte_operations(detail: str) -> float:
 def ceiling_and_operations(compiled: Compiled, inputs: Path, threads: int) -> tuple[float, float]:
     profile = compiled.aclrun("-i", inputs, "--threads", threads, "--profile", "--bench", 1)
     products = [s for s in profile["steps"] if s["op"] in ("integer_conv", "integer_matmul")]
-    return profile["ceilings"]["int8_gops"], sum(byte_operations(s["detail"]) for s in products)
+    fused = [s for s in profile["steps"] if s["kernel"] == "integer_bottleneck"]
+    operations = sum(byte_operations(s["detail"]) for s in products) + sum(
+        s["flops"] for s in fused
+    )
+    return profile["ceilings"]["int8_gops"], operations
 
 
 def measure(plan: Plan, entry: Entry, folder: Path) -> Iterator[Result]:
@@ -129,7 +134,7 @@ def measure(plan: Plan, entry: Entry, folder: Path) -> Iterator[Result]:
             yield Result(entry, score, *ceiling_and_operations(compiled, inputs, threads))
 
 
-HEADER = ["model", "threads", "aclc, ms", *(f"{title}, ms" for title in TITLES.values())]
+HEADER = ["model", "threads", "aclc, ms", *(f"{TITLES[peer]}, ms" for peer in PEERS)]
 HEADER += ["ratio", "target", "of the ceiling", "memory, MiB", "error", "budget"]
 
 
@@ -139,7 +144,7 @@ def row_of(result: Result) -> list[object]:
     return [
         score.model,
         score.threads,
-        *(milliseconds(score.ms.get(name)) for name in (OURS, *TITLES)),
+        *(milliseconds(score.ms.get(name)) for name in (OURS, *PEERS)),
         f"**{score.ratio:.2f}**",
         result.entry.target or "",
         f"{share:.0%}" if share else "",

@@ -6,8 +6,8 @@
 //   %y = conv(%1, 1x1, _, %x)         %2 = conv(%1, 1x1, _, %a)  yield(%2)
 //                                   }
 //
-// Either pointwise one may be missing. Weights and biases are f32 constants, and stay in the
-// region; only the last convolution may have a residual.
+// Either pointwise one may be missing. Weights and biases are constants, and stay in the
+// region; only the last convolution may have a residual. All are of f32, or all give bytes.
 #include "passes/passes.h"
 #include "passes/query.h"
 #include "passes/rewrite.h"
@@ -18,15 +18,17 @@
 
 static bool has_constant_weights(const Node *node) {
   const Value *weights = node->operands[LINEAR_WEIGHTS];
-  const Value *bias = node->operands[LINEAR_BIAS];
-  return is_plain_constant(weights) && weights->type.dtype == DTYPE_F32 &&
-         weights->type.rank == 4 && type_count(&weights->type) > 0 &&
-         (!bias || is_plain_constant(bias));
+  for (int i = LINEAR_WEIGHTS; i < node->operand_count; i++)
+    if (i != LINEAR_RESIDUAL && node->operands[i] && !is_plain_constant(node->operands[i]))
+      return false;
+  DType result = node->results[0]->type.dtype;
+  return (node->op == OP_CONV ? result == DTYPE_F32 : dtype_is_byte(result)) &&
+         weights->type.rank == 4 && type_count(&weights->type) > 0;
 }
 
 static bool is_depthwise(const Node *node) {
-  if (node->op != OP_CONV || !has_constant_weights(node) || node->operands[LINEAR_RESIDUAL] ||
-      node->operands[LINEAR_INPUT]->constant)
+  if ((node->op != OP_CONV && node->op != OP_INTEGER_CONV) || !has_constant_weights(node) ||
+      node->operands[LINEAR_RESIDUAL] || node->operands[LINEAR_INPUT]->constant)
     return false;
   const Type *weights = &node->operands[LINEAR_WEIGHTS]->type;
   int64_t groups = ((const ConvAttributes *)node->attributes)->groups;
@@ -35,7 +37,11 @@ static bool is_depthwise(const Node *node) {
 
 // `far_axis` is the axis of the weights that does not count the depthwise channels.
 static bool is_light_pointwise(const Node *node, int far_axis) {
-  return node && is_pointwise_conv(node) && has_constant_weights(node) &&
+  if (!node)
+    return false;
+  Node plain = *node; // whose attributes start with those of a conv
+  plain.op = node->op == OP_INTEGER_CONV ? OP_CONV : node->op;
+  return is_pointwise_conv(&plain) && has_constant_weights(node) &&
          node->operands[LINEAR_WEIGHTS]->type.dims[far_axis] < HEAVY_CHANNELS &&
          ints_all_equal(((const ConvAttributes *)node->attributes)->window.strides, 1);
 }

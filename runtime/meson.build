@@ -22,6 +22,7 @@ runtime_sources += files(
   'steps/conv_transpose.c',
   'steps/conv_weights.c',
   'steps/integer_batches.c',
+  'steps/integer_bottleneck.c',
   'steps/integer_depthwise.c',
   'steps/integer_linear.c',
   'steps/integer_lstm.c',

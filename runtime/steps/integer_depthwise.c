@@ -117,6 +117,20 @@ static void run_block(void *context, int64_t index, int thread) {
   state->kernels->convolve(&state->depthwise, &block, step_private(run->context, thread));
 }
 
+void integer_depthwise_lines(const IntegerRun *run, Span lines, void *scratch) {
+  const DepthwiseStep *state = run->step->state;
+  int64_t width = state->linear.shape.axes[2].output;
+  IntegerBlock block = {&run->windows,
+                        &run->epilogue,
+                        lines.begin * width,
+                        span_length(lines) * width,
+                        0,
+                        state->linear.shape.groups};
+  IntegerDepthwise alone = state->depthwise;
+  alone.is_shared = false;
+  state->kernels->convolve(&alone, &block, scratch);
+}
+
 static Status run(const Step *step, const StepContext *context) {
   const DepthwiseStep *state = step->state;
   IntegerRun shared = integer_linear_run(step, context);

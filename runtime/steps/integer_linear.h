@@ -49,3 +49,6 @@ IntegerRun integer_linear_run(const Step *step, const StepContext *context);
 
 // With an empty block. `column` and `next` count the columns of the packed weights.
 IntegerProduct integer_linear_product(const IntegerRun *run, int64_t column, int64_t next);
+
+// Does some lines of one image of a depthwise step, which are counted over all images.
+void integer_depthwise_lines(const IntegerRun *run, Span lines, void *scratch);

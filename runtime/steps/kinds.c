@@ -15,7 +15,7 @@
   X(matmul) X(half_conv) X(winograd) X(groups) X(stem) X(conv) X(spread) X(conv_transpose) \
   X(elementwise) \
   X(integer_depthwise) X(integer_conv) X(integer_matmul) X(integer_binary) X(integer_lstm) \
-  X(integer_batches) \
+  X(integer_batches) X(integer_bottleneck) \
   X(quantize) X(dequantize) X(quantize_dynamic) X(lookup) \
   X(recurrent) \
   X(spectrum) \

@@ -186,6 +186,57 @@ KERNEL_TEST(integer, depthwise, 80) {
                                PICK_FROM(trial, 6, 30), 5});
 }
 
+static Value *build_stage(Trial *trial, Builder *builder, Value *x, ConvAttributes conv,
+                          Type weights, Value *residual) {
+  Type columns = TYPE_OF(DTYPE_F64, weights.dims[0]);
+  double scale = 1 / (100 * sqrt((double)type_span(&weights, 1, weights.rank)));
+  IntegerLinearAttributes attributes = {conv, pick_result(trial), -100, 150, 0.75};
+  if (residual)
+    attributes.residual = pick_term(trial, residual->type.dtype);
+  Value *operands[INTEGER_OPERAND_COUNT] = {
+      x, any_bytes(trial, weights, true), [LINEAR_RESIDUAL] = residual,
+      [INTEGER_SCALES] = trial_constant(trial, columns, scale / 4, scale),
+      [INTEGER_INPUT_ZERO] = any_bytes(trial, type_make(x->type.dtype, 0, NULL), true)};
+  if (pick(trial, 0, 3) == 0)
+    operands[INTEGER_WEIGHT_ZEROS] = any_bytes(trial, TYPE_OF(DTYPE_I8, weights.dims[0]), true);
+  return build_value(builder, OP_INTEGER_CONV, &attributes, operands, COUNT_OF(operands));
+}
+
+// Rounds take turns to have both pointwise stages, only the first, and only the last. The large
+// ones have several bands to a thread, or too few lines for three threads.
+KERNEL_TEST(integer, bottleneck, 48) {
+  bool is_large = trial->round % 8 == 0;
+  Type input = TYPE_OF(pick_bytes(trial), pick(trial, 1, 2),
+                       is_large ? PICK_FROM(trial, 9, 40) : pick(trial, 9, 20),
+                       is_large ? 180 : pick(trial, 9, 20), PICK_FROM(trial, 3, 8));
+  Graph *region = graph_create(trial->module);
+  Builder inner = builder_at_end(region, NULL);
+  Value *operands[2] = {any_bytes(trial, input, false)};
+  Value *y = graph_add_parameter(region, &input, NULL);
+  if (trial->round % 3 != 2)
+    y = build_stage(trial, &inner, y, (ConvAttributes){0},
+                    TYPE_OF(DTYPE_I8, is_large ? 72 : pick(trial, 2, 40), input.dims[3], 1, 1),
+                    NULL);
+  int64_t channels = type_dim(&y->type, -1);
+  Window window = {INTS(pick(trial, 1, 3), pick(trial, 1, 2)), INTS(pick(trial, 1, 2), 1),
+                   INTS(pick(trial, 0, 6), 1, pick(trial, 0, 6), 1)};
+  y = build_stage(trial, &inner, y, (ConvAttributes){window, channels},
+                  TYPE_OF(DTYPE_I8, channels, 1, pick(trial, 1, 4), 3), NULL);
+  if (trial->round % 3 != 1) {
+    Type result = y->type;
+    result.dims[3] = pick(trial, 1, 20);
+    operands[1] = pick(trial, 0, 1) ? any_bytes(trial, result, false) : NULL;
+    y = build_stage(trial, &inner, y, (ConvAttributes){0},
+                    TYPE_OF(DTYPE_I8, result.dims[3], channels, 1, 1),
+                    operands[1] ? graph_add_parameter(region, &result, NULL) : NULL);
+  }
+  graph_set_results(region, &y, 1);
+  builder_check(trial->builder, builder_finish(&inner));
+  build_with_regions(trial->builder, OP_FUSION, region, NULL, operands, region->parameter_count, &y,
+                     1);
+  CHECK(trial, y, .kind = "integer_bottleneck");
+}
+
 KERNEL_TEST(integer, matmul, 80) {
   int64_t depth = PICK_FROM(trial, 1, 7, 36, 64, 72, 160, 301);
   Type input = pick_type(trial, pick_bytes(trial), (int)pick(trial, 1, 3), 14);

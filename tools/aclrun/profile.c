@@ -16,7 +16,7 @@ typedef struct {
 } Cost;
 
 static Cost step_cost(const aclc_step *step, double cold_bytes, const Ceilings *ceilings) {
-  bool on_bytes = strncmp(step->op, "integer_", strlen("integer_")) == 0;
+  bool on_bytes = strncmp(step->kernel, "integer_", strlen("integer_")) == 0;
   double floor_ms =
       ceilings_floor(ceilings, (Work){step->flops, on_bytes, step->bytes, cold_bytes}) * 1e3;
   return (Cost){step->kernel, 1,           step->calls ? step->min_ms : 0,
