@@ -9,7 +9,8 @@
 #include <math.h>
 #include <string.h>
 
-enum { ROUNDS = 200000, SHORT_TRIALS = 20, LONG_TRIALS = 4, CACHE_SWEEPS = 16 };
+// Each probe has a turn in every pass, so that no one disturbance spoils all its trials.
+enum { PASSES = 6, ROUNDS = 200000, SHORT_TRIALS = 5, CACHE_SWEEPS = 16 };
 #define MEMORY_PROBE_BYTES ((int64_t)256 << 20)
 
 typedef struct {
@@ -59,6 +60,20 @@ static double read_rate(Probe *probe, int64_t bytes_each, int sweeps, int trials
   return best_rate(probe, read_task, trials) * (double)probe->share * sizeof(float) * sweeps;
 }
 
+static void raise_to(double *ceiling, double rate) {
+  *ceiling = fmax(*ceiling, rate);
+}
+
+static void raise_ceilings(Probe *probe, int64_t past_l2, Ceilings *ceilings) {
+  raise_to(&ceilings->flops, best_rate(probe, multiply_task, SHORT_TRIALS) * ROUNDS *
+                                 probe->kernels->flops_per_round);
+  raise_to(&ceilings->byte_operations,
+           best_rate(probe, bytes_task, SHORT_TRIALS) * probe->integers->probe(ROUNDS / 4));
+  raise_to(&ceilings->near_bytes, read_rate(probe, past_l2 / 4, CACHE_SWEEPS, SHORT_TRIALS));
+  raise_to(&ceilings->cache_bytes, read_rate(probe, past_l2, CACHE_SWEEPS, SHORT_TRIALS));
+  raise_to(&ceilings->memory_bytes, read_rate(probe, MEMORY_PROBE_BYTES, 1, 1));
+}
+
 Status ceilings_measure(Arena *arena, int threads, Ceilings *ceilings) {
   Machine machine;
   TRY(machine_detect(&machine));
@@ -67,14 +82,9 @@ Status ceilings_measure(Arena *arena, int threads, Ceilings *ceilings) {
   // Pages that were never written are all one page, which would be read from the cache.
   probe.data = memset(arena_block(arena, MEMORY_PROBE_BYTES), 0x3c, MEMORY_PROBE_BYTES);
   TRY(pool_create(threads, &probe.pool));
-  int64_t past_l2 = 2 * (int64_t)machine.l2_bytes;
-  ceilings->memory_bytes = read_rate(&probe, MEMORY_PROBE_BYTES, 1, LONG_TRIALS);
-  ceilings->cache_bytes = read_rate(&probe, past_l2, CACHE_SWEEPS, SHORT_TRIALS);
-  ceilings->near_bytes = read_rate(&probe, past_l2 / 4, CACHE_SWEEPS, SHORT_TRIALS);
-  ceilings->flops =
-      best_rate(&probe, multiply_task, SHORT_TRIALS) * ROUNDS * probe.kernels->flops_per_round;
-  ceilings->byte_operations =
-      best_rate(&probe, bytes_task, SHORT_TRIALS) * probe.integers->probe(ROUNDS / 4);
+  *ceilings = (Ceilings){0};
+  for (int pass = 0; pass < PASSES; pass++)
+    raise_ceilings(&probe, 2 * (int64_t)machine.l2_bytes, ceilings);
   ceilings->near_size = machine.l2_bytes * (size_t)threads;
   ceilings->cache_size = (size_t)max_int((int64_t)machine.l3_bytes, (int64_t)machine.l2_bytes);
   pool_destroy(probe.pool);
