@@ -262,7 +262,7 @@ static __attribute__((noinline)) void multiply_narrow_block(Block *block, int64_
   const Strip *strip = block->strip;
   const MatrixProduct *product = strip->product;
   _Alignas(64) float floats[MOST_PANELS][BLOCK_DEPTH * PANEL_WIDTH];
-  int64_t panels = clamp_int(strip->columns / PANEL_WIDTH, FEWEST_PANELS, MOST_PANELS);
+  int64_t panels = strip->columns / PANEL_WIDTH;
   for (int64_t i = 0; i < panels; i++) {
     int64_t index = strip->narrow_index + i * product->panel_stride + done * PANEL_WIDTH;
     ISA_NAME(narrow_widen)(product->narrow, index, block->depth, floats[i]);
@@ -270,6 +270,7 @@ static __attribute__((noinline)) void multiply_narrow_block(Block *block, int64_
   block->weights = floats[0];
   block->panel_stride = COUNT_OF(floats[0]);
   block->ahead = 0;
+  // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): a strip has at least FEWEST_PANELS
   block_functions[panels](block);
 }
 
