@@ -54,6 +54,13 @@ static uint32_t masked_crc(const TfBundle *bundle, const uint8_t *data, size_t s
   return (crc >> 15 | crc << 17) + 0xa282ead8U;
 }
 
+static bool is_damaged(const TfBundle *bundle, const uint8_t *data, size_t size, uint32_t crc) {
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION // a forger would get every checksum right
+  crc = masked_crc(bundle, data, size);
+#endif
+  return masked_crc(bundle, data, size) != crc;
+}
+
 static uint32_t read_u32(const uint8_t *data) {
   uint32_t number;
   memcpy(&number, data, sizeof number);
@@ -84,7 +91,7 @@ static Status read_block(const TfBundle *bundle, Bytes *handle, Bytes *records) 
   if (!protobuf_take_varint(handle, &offset) || !protobuf_take_varint(handle, &size) ||
       size < sizeof(uint32_t) || size > bundle->index.size ||
       !find_range(bundle->index, offset, size + BLOCK_TRAILER_SIZE, &block) ||
-      masked_crc(bundle, block.data, size + 1) != read_u32(block.data + size + 1))
+      is_damaged(bundle, block.data, size + 1, read_u32(block.data + size + 1)))
     return damaged();
   if (block.data[size])
     return status_error("\"" INDEX_FILE "\" is compressed, which is not supported; load the model "
@@ -183,7 +190,7 @@ static Status find_data(TfBundle *bundle, const Tf__BundleEntry *entry, Bytes *d
   }
   if (!find_range(*shard, (uint64_t)entry->offset, (uint64_t)entry->size, data))
     return status_error("\"%s\" is truncated", name);
-  if (masked_crc(bundle, data->data, data->size) != entry->checksum)
+  if (is_damaged(bundle, data->data, data->size, entry->checksum))
     return status_error("\"%s\" is damaged: a checksum does not match", name);
   return STATUS_OK;
 }

@@ -34,7 +34,7 @@ void records_put(Records *records, Record record) {
   *(Record *)*slot = record;
 }
 
-static Status parse(Records *records, Bytes file) {
+Status records_parse(Records *records, Bytes file) {
   if (file.size < sizeof signature || memcmp(file.data, signature, sizeof signature) != 0)
     return status_error("this is not a tuning file");
   for (size_t at = sizeof signature; at < file.size;) {
@@ -59,7 +59,7 @@ Status records_read(Records *records, const char *path) {
   Bytes file;
   Status status = file_map(mapping, path, &file);
   if (!status && file.size)
-    status = status_wrap(parse(records, file), "%s", path);
+    status = status_wrap(records_parse(records, file), "%s", path);
   arena_destroy(mapping);
   return status;
 }

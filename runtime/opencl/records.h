@@ -25,5 +25,6 @@ const Record *records_find(const Records *records, uint64_t owner, uint64_t key)
 void records_put(Records *records, Record record);
 
 // Adds a file's records, and refuses a damaged one.
+MUST_USE Status records_parse(Records *records, Bytes file);
 MUST_USE Status records_read(Records *records, const char *path);
 MUST_USE Status records_write(const Records *records, const char *path);

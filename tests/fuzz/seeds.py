@@ -1,12 +1,18 @@
-"""Small valid files of each kind, taken from the other tests."""
+"""Small valid files of each kind, taken from the other tests.
+
+As a program, this writes those of one kind into a folder: seeds.py KIND FOLDER
+"""
 
 import io
 import re
+import struct
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from harness import ROOT
+from harness import ROOT, Tools
 
 PADS = "window={pads=[1, 1, 1, 1]}"
 # Large enough for the packings that small cases never get, with the flags that bring them about.
@@ -103,3 +109,29 @@ def saved_model(folder):
     add = tf.function(lambda x: tf.add_n([x, *module.terms]))
     tf.saved_model.save(module, str(folder), add.get_concrete_function(tf.TensorSpec([2, 3])))
     return [(folder / "variables/variables.index").read_bytes()]
+
+
+def tunings():
+    """Files of up to three empty records, whose checksum is that of no bytes."""
+    record = struct.pack("<4Q", 0, 0, 0, 0x2D06800538D394C2)
+    return [b"aclc opencl 1\n\0\0" + record * count for count in range(4)]
+
+
+KINDS = {
+    "onnx": lambda tools: onnx_models()[::3],
+    "tflite": lambda tools: tflite_models(),
+    "graph_def": lambda tools: graph_defs(),
+    "variables": lambda tools: saved_model(tools.folder / "saved"),
+    "text": lambda tools: texts(),
+    "packings": lambda tools: handmade_packings(),
+    "model_file": lambda tools: compiled(tools, step=12),
+    "npy": lambda tools: arrays(),
+    "tuning": lambda tools: tunings(),
+}
+
+
+if __name__ == "__main__":
+    kind, folder = sys.argv[1], Path(sys.argv[2])
+    (folder / kind).mkdir(parents=True, exist_ok=True)
+    for index, contents in enumerate(KINDS[kind](Tools(folder))):
+        (folder / kind / f"seed{index}").write_bytes(contents)

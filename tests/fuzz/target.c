@@ -1,6 +1,7 @@
 #include "tests/fuzz/target.h"
 
 #include "runtime/model_file.h"
+#include "runtime/opencl/records.h"
 #include "support/npy.h"
 
 #include <aclc/compile.h>
@@ -9,6 +10,7 @@
 #include <string.h>
 
 #define TABLE_MAGIC "\x57\xfb\x80\x8b\x24\x75\x47\xdb"
+#define TUNING_MAGIC "aclc opencl"
 #define RUN_SECONDS 0.05
 #define MOST_INPUT_ELEMENTS 65536
 
@@ -122,6 +124,19 @@ static bool read_array(Bytes input) {
   return success;
 }
 
+static bool read_tuning(Bytes input) {
+  Arena *arena = arena_create(NULL);
+  Records records = records_create(arena);
+  bool success = succeeded(records_parse(&records, input));
+  arena_destroy(arena);
+  return success;
+}
+
+static bool is_tuning(Bytes input) {
+  size_t size = strlen(TUNING_MAGIC);
+  return input.size >= size && memcmp(input.data, TUNING_MAGIC, size) == 0;
+}
+
 static bool is_table(Bytes input) {
   size_t size = strlen(TABLE_MAGIC);
   return input.size >= size && memcmp(input.data + input.size - size, TABLE_MAGIC, size) == 0;
@@ -142,6 +157,8 @@ bool fuzz_target(Bytes input) {
   const char *folder = getenv(FUZZ_SAVED_MODEL);
   if (folder && is_table(input))
     return read_variables(folder, input);
+  if (is_tuning(input))
+    return read_tuning(input);
   if (npy_has_magic(input))
     return read_array(input);
   if (model_file_recognize(input)) {

@@ -6,8 +6,8 @@
 // A SavedModel's folder, whose index of variables `fuzz_target` overwrites with each such input.
 #define FUZZ_SAVED_MODEL "ACLC_FUZZ_SAVED_MODEL"
 
-// Takes ONNX, a GraphDef, TFLite, text IR, a SavedModel's index, model.bin or .npy. Returns whether
-// it was accepted all the way.
+// Takes ONNX, a GraphDef, TFLite, text IR, a SavedModel's index, model.bin, .npy or a tuning file.
+// Returns whether it was accepted all the way.
 bool fuzz_target(Bytes input);
 
 MUST_USE Status fuzz_save(const char *path, Bytes contents);

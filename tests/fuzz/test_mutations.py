@@ -11,16 +11,6 @@ from harness import execute, find_program
 from tests.fuzz import seeds
 
 ROUNDS = os.environ.get("ACLC_FUZZ_ROUNDS", "0:500").split(":")
-SEEDS = {
-    "onnx": lambda tools: seeds.onnx_models()[::3],
-    "tflite": lambda tools: seeds.tflite_models(),
-    "graph_def": lambda tools: seeds.graph_defs(),
-    "variables": lambda tools: seeds.saved_model(tools.folder / "saved"),
-    "text": lambda tools: seeds.texts(),
-    "packings": lambda tools: seeds.handmade_packings(),
-    "model_file": lambda tools: seeds.compiled(tools, step=12),
-    "npy": lambda tools: seeds.arrays(),
-}
 
 
 @pytest.fixture
@@ -37,9 +27,9 @@ def fuzz(tools, monkeypatch):
     return run
 
 
-@pytest.mark.parametrize("kind", SEEDS)
+@pytest.mark.parametrize("kind", seeds.KINDS)
 def test_mutations(tools, fuzz, kind):
-    accepted = fuzz("mutate", *ROUNDS, files=SEEDS[kind](tools))
+    accepted = fuzz("mutate", *ROUNDS, files=seeds.KINDS[kind](tools))
     # Some get all the way through, and some are refused.
     assert 0 < accepted < int(ROUNDS[1]) - int(ROUNDS[0])
 
