@@ -42,7 +42,7 @@ def nudged(inputs: Arrays, seed: int) -> Arrays:
         if array.dtype.kind == "f" and array.size:
             moved[name] = (array + signs * np.ptp(array) / STEPS_IN_RANGE).astype(array.dtype)
         elif array.dtype in (np.int8, np.uint8):
-            limits = np.iinfo(array.dtype)
+            limits = np.iinfo(array.dtype.name)
             moved[name] = np.clip(array + signs, limits.min, limits.max).astype(array.dtype)
     return moved
 

@@ -18,11 +18,12 @@
 
 static bool has_constant_weights(const Node *node) {
   const Value *weights = node->operands[LINEAR_WEIGHTS];
-  for (int i = LINEAR_WEIGHTS; i < node->operand_count; i++)
+  for (int i = LINEAR_BIAS; i < node->operand_count; i++)
     if (i != LINEAR_RESIDUAL && node->operands[i] && !is_plain_constant(node->operands[i]))
       return false;
   DType result = node->results[0]->type.dtype;
-  return (node->op == OP_CONV ? result == DTYPE_F32 : dtype_is_byte(result)) &&
+  return is_plain_constant(weights) &&
+         (node->op == OP_CONV ? result == DTYPE_F32 : dtype_is_byte(result)) &&
          weights->type.rank == 4 && type_count(&weights->type) > 0;
 }
 

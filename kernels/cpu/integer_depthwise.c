@@ -239,7 +239,7 @@ static void convolve(const IntegerDepthwise *depthwise, const IntegerBlock *bloc
   if (depthwise->runs > 1 || lines.inside.begin == lines.inside.end)
     lines.inside.begin = -1;
   for (int64_t i = 0; i < lines.row_size; i++)
-    arrange_edge(&lines, NULL, -CELL_TAPS * lines.x.dilation,
+    arrange_edge(&lines, input->data, -CELL_TAPS * lines.x.dilation,
                  lines.ring + depthwise->ring_rows * lines.row_size + i);
   int64_t line = block->row / lines.x.output;
   Span rows = {line % lines.y.output, line % lines.y.output + block->rows / lines.x.output};

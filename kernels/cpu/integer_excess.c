@@ -59,7 +59,7 @@ INLINE void sample_vector(Sample *sample, Bytes bytes, int64_t first) {
 static int choose_size(const Sample *sample, int largest, double panels, double *cycles) {
   int best = 0;
   *cycles = WIDENED_CYCLES;
-  for (int i = 0; 1 << i <= largest; i++) {
+  for (int i = 0; i < GROUP_SIZES && 1 << i <= largest; i++) {
     double share = (double)sample->marked[i] / (double)(sample->words << i);
     // Where many groups are over the bound, they are so by more than one word.
     double cost =

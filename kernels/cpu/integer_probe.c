@@ -6,7 +6,7 @@ enum { CHAINS = VECTOR_REGISTERS * 3 / 4 };
 #if defined(BYTE_MATRIX)
 #define LANE_PRODUCTS 8
 #else
-#define LANE_PRODUCTS (DEPTH_UNIT / (int)sizeof(Element))
+#define LANE_PRODUCTS (sizeof(Element) == 1 ? 4 : 2)
 #endif
 
 INLINE IntVector add_some(IntVector sum, IntVector bytes) {

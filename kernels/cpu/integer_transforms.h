@@ -15,7 +15,7 @@ typedef struct InputTransform {
 } InputTransform;
 
 // Of one tile, less SIGNED_FLIP.
-void ISA_NAME(integer_transform_input)(const InputTransform *transform);
+void ISA_NAME(integer_transform_input)(const InputTransform *given);
 
 // One row of points, for some channels of one phase of a panel.
 typedef struct WeightTransform {

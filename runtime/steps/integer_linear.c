@@ -171,14 +171,14 @@ IntegerRun integer_linear_run(const Step *step, const StepContext *context) {
 }
 
 IntegerProduct integer_linear_product(const IntegerRun *run, int64_t column, int64_t next) {
-  const ConvShape *shape = &((const IntegerLinear *)run->step->state)->shape;
+  const IntegerLinear *linear = run->step->state;
+  const ConvShape *shape = &linear->shape;
   const int8_t *weights = run->step->operands[LINEAR_WEIGHTS]->data;
   int64_t depth = conv_taps(shape) * shape->channels;
   int64_t stored_depth = round_up(depth, DEPTH_UNIT);
   int64_t columns = shape->groups * round_up(shape->columns, PANEL_WIDTH);
-  return (IntegerProduct){{&run->windows, &run->epilogue},
-                          depth,
-                          weights + column * stored_depth,
-                          (const int32_t *)(weights + columns * stored_depth) + column,
-                          weights + next * stored_depth};
+  return (IntegerProduct){
+      {&run->windows, &run->epilogue}, depth,
+      weights + column * stored_depth, (const int32_t *)(weights + columns * stored_depth) + column,
+      weights + next * stored_depth,   .uses_amx = linear->uses_amx};
 }

@@ -33,6 +33,7 @@ typedef struct IntegerLinear {
   int64_t input_extent;
   IntegerEpilogue epilogue;
   Linear floats;
+  bool uses_amx;
 } IntegerLinear;
 
 void integer_linear_bind(IntegerLinear *linear, Step *step, const Machine *machine, Arena *arena);

@@ -9,7 +9,6 @@ typedef struct {
   int64_t depth;
   Blocks blocks;
   IntegerTiling tiling;
-  bool uses_amx;
 } IntegerStep;
 
 static bool accepts(const Step *step, Op op) {
@@ -59,9 +58,9 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
   state->blocks = blocks_cut(&problem, blocks.column_shares, blocks.row_blocks,
                              min_int(parts, blocks.column_parts), blocks.shared);
   step->private_size = kernels->scratch_size(state->blocks.most_rows, state->depth);
-  state->uses_amx = HAS_FEATURE(machine, BYTE_DOT) && problem.rows >= INTEGER_AMX_ROWS &&
-                    state->depth >= INTEGER_AMX_DEPTH && machine_may_use_tiles(machine);
-  step->variant = state->uses_amx ? "amx_int8" : kernels->name;
+  state->linear.uses_amx = HAS_FEATURE(machine, BYTE_DOT) && problem.rows >= INTEGER_AMX_ROWS &&
+                           state->depth >= INTEGER_AMX_DEPTH && machine_may_use_tiles(machine);
+  step->variant = state->linear.uses_amx ? "amx_int8" : kernels->name;
   integer_tiling_bind(&state->tiling, step, machine, arena);
 }
 
@@ -83,7 +82,6 @@ static void run_block(void *context, int64_t index, int thread) {
     IntegerProduct product = integer_linear_product(run, column, next);
     product.block = (IntegerBlock){&windows,   &run->epilogue, block.row,
                                    block.rows, columns.first,  columns.count};
-    product.uses_amx = state->uses_amx;
     job->kernels->multiply(&product, step_private(run->context, thread));
     column = columns.next;
   }
