@@ -71,7 +71,8 @@ def export_whisper(part: str, dynamo: bool, path: Path) -> None:
 
     class Decoder(torch.nn.Module):  # type: ignore[misc,unused-ignore]
         def forward(self, ids: Any, *past: Any) -> Any:
-            own, cross = transformers.DynamicCache(), transformers.DynamicCache()
+            own: Any = transformers.DynamicCache()
+            cross = transformers.DynamicCache()
             for i in range(WHISPER_LAYERS):
                 own.update(past[4 * i], past[4 * i + 1], i)
                 cross.update(past[4 * i + 2], past[4 * i + 3], i)
