@@ -19,6 +19,9 @@
 // Two cache lines, since some processors fetch them in pairs.
 #define OWN_LINE 128
 
+// Unlike any answer of sched_getcpu.
+#define NO_PROCESSOR (-2)
+
 #define SPINS_PER_CHECK 64
 #define YIELD_AFTER_SECONDS 30e-6
 #define SLEEP_AFTER_SECONDS 700e-6
@@ -45,6 +48,7 @@ typedef struct Worker {
   alignas(OWN_LINE) _Atomic uint64_t share;
   atomic_uint calls; // counts the jobs offered, and the call to stop
   atomic_bool asleep;
+  atomic_int processor; // where it has lately moved to, or NO_PROCESSOR
   Job job;
   Pool *pool;
   pthread_t thread;
@@ -155,16 +159,38 @@ static void await_call(Worker *worker, unsigned answered) {
   }
 }
 
-static void call(Worker *worker) {
-  worker->calls++;
-  if (worker->asleep && atomic_exchange(&worker->asleep, false))
+// Linux may queue a new or woken thread behind the caller, and leave it there for milliseconds
+// while another processor idles. So the worker is barred from the caller's for a moment.
+static void send_away(Worker *worker, int processor, bool wake) {
+  cpu_set_t allowed;
+  bool barred = pthread_getaffinity_np(worker->thread, sizeof allowed, &allowed) == 0 &&
+                CPU_COUNT(&allowed) >= worker->pool->threads;
+  if (barred) {
+    cpu_set_t others = allowed;
+    CPU_CLR((size_t)processor, &others);
+    barred = pthread_setaffinity_np(worker->thread, sizeof others, &others) == 0;
+  }
+  worker->processor = NO_PROCESSOR;
+  if (wake)
     sem_post(&worker->alarm);
+  if (barred)
+    pthread_setaffinity_np(worker->thread, sizeof allowed, &allowed);
+}
+
+// Returns true if the worker is owed an alarm.
+static bool call(Worker *worker) {
+  worker->calls++;
+  return worker->asleep && atomic_exchange(&worker->asleep, false);
 }
 
 static void *serve(void *argument) {
   Worker *worker = argument;
   Pool *pool = worker->pool;
+  int processor = NO_PROCESSOR;
   for (unsigned answered = 0;;) {
+    int now = sched_getcpu();
+    if (now != processor)
+      worker->processor = processor = now;
     await_call(worker, answered);
     answered = worker->calls;
     if (pool->stopping)
@@ -190,6 +216,8 @@ static int start_workers(Pool *pool) {
     worker->pool = pool;
     sem_init(&worker->alarm, 0, 0);
     error = pthread_create(&worker->thread, NULL, serve, worker);
+    if (!error)
+      send_away(worker, sched_getcpu(), false);
     pool->running += !error;
   }
   pthread_sigmask(SIG_SETMASK, &previous, NULL);
@@ -229,7 +257,8 @@ void pool_destroy(Pool *pool) {
   if (pool && pool->generation == process_generation) {
     pool->stopping = true;
     for (int i = 1; i < pool->running; i++)
-      call(&pool->workers[i]);
+      if (call(&pool->workers[i]))
+        sem_post(&pool->workers[i].alarm);
     for (int i = 1; i < pool->running; i++) {
       pthread_join(pool->workers[i].thread, NULL);
       sem_destroy(&pool->workers[i].alarm);
@@ -278,14 +307,18 @@ static void release(Pool *pool) {
 // `count` is at least the job's number of threads.
 static void run_job(Pool *pool, const Job *job, int64_t count, uint64_t flags) {
   atomic_store_explicit(&pool->finished, 0, memory_order_relaxed);
+  int processor = sched_getcpu();
   for (int i = 0; i < job->threads; i++) {
     Worker *worker = &pool->workers[i];
     uint64_t begin = (uint64_t)(count * i / job->threads);
     uint64_t end = (uint64_t)(count * (i + 1) / job->threads);
     worker->job = *job;
     atomic_store_explicit(&worker->share, flags | end << END_SHIFT | begin, memory_order_release);
-    if (i > 0)
-      call(worker);
+    if (i == 0)
+      continue;
+    bool wake = call(worker);
+    if (wake || worker->processor == processor)
+      send_away(worker, processor, wake);
   }
   int64_t done = work(pool, 0, job->threads);
   wait_until_reached(&pool->finished, count - done);

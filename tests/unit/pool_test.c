@@ -92,6 +92,36 @@ Test(pool, sleeping_workers_wake) {
   }
 }
 
+static void note_affinity(void *sets, Team *team, int thread, int threads) {
+  (void)threads;
+  team_barrier(team, thread);
+  sched_getaffinity(0, sizeof(cpu_set_t), (cpu_set_t *)sets + thread);
+}
+
+static bool pair_keeps_affinity(const cpu_set_t *allowed) {
+  Pool *pair = NULL;
+  cr_assert_eq(sched_setaffinity(0, sizeof *allowed, allowed), 0);
+  cr_assert_null(pool_create(2, &pair));
+  bool kept = true;
+  for (int round = 0; round < 4; round++) {
+    cpu_set_t sets[2];
+    pool_team(pair, 2, note_affinity, sets);
+    kept &= CPU_EQUAL(&sets[0], allowed) && CPU_EQUAL(&sets[1], allowed);
+    usleep(2000 * round);
+  }
+  pool_destroy(pair);
+  return kept;
+}
+
+Test(pool, new_and_woken_workers_keep_the_affinity_of_the_caller) {
+  cpu_set_t allowed;
+  cr_assert_eq(sched_getaffinity(0, sizeof allowed, &allowed), 0);
+  cr_assert(pair_keeps_affinity(&allowed));
+  CPU_ZERO(&allowed);
+  CPU_SET((size_t)sched_getcpu(), &allowed);
+  cr_assert(pair_keeps_affinity(&allowed));
+}
+
 static void *use_shared_pool(void *good) {
   *(bool *)good = visits_each_index_once(pool, 5000) && run_relay(pool, 2) > 0;
   return NULL;
