@@ -3,6 +3,7 @@ compiler_sources += files(
   'fuse_depthwise.c',
   'channel_lines.c',
   'eliminate_split_concat.c',
+  'flush_weights.c',
   'fold_batchnorm.c',
   'fold_constants.c',
   'fuse_epilogues.c',

@@ -36,6 +36,7 @@ const char *const default_pipeline[] = {
     "simplify",
     "fuse-inputs",
     "fuse-epilogues",
+    "flush-weights",
     "split-phases",
     "fuse-integer",
 

@@ -43,6 +43,7 @@ typedef struct Pass {
   X(permute_layout, "permute-layout", "keep images channels-last: sink and cancel transposes") \
   X(hoist_epilogues, "hoist-epilogues", "move activations and scales up to what can absorb them") \
   X(fold_batchnorm, "fold-batchnorm", "fold batch norm, scales and shifts into weights and biases") \
+  X(flush_weights, "flush-weights", "zero the weights that vanish beside the rest of their tensor") \
   X(fuse_inputs, "fuse-inputs", "fuse padding and transposes into the operator that reads them") \
   X(fuse_epilogues, "fuse-epilogues", "fuse biases, residuals and activations into products") \
   X(recognize_integer, "recognize-integer", "move the scales of ONNX's integer products to their operands") \

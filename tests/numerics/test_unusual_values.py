@@ -131,6 +131,30 @@ def test_an_outlier_that_few_columns_read(tools):
     assert not wrong_items(tools, compile_both(tools, text), {"x": x})
 
 
+@pytest.mark.parametrize(
+    ("body", "unit"),
+    [
+        ("%h = matmul(%x, %plain)\n%y = matmul(%h, %decayed)", 1),
+        ("%y = matmul(%x, %decayed)", 1e20),
+        ("%h = matmul(%x, %huge)\n%y = matmul(%h, %decayed)", 1),
+    ],
+)
+def test_vanishing_weights(tools, body, unit):
+    """They are negligible, unless the input's unit or another layer makes up for them."""
+    generator = np.random.default_rng(0)
+    plain, decayed, huge = generator.normal(size=(3, 64, 64)).astype(np.float32)
+    decayed[5] *= 1e-20
+    decayed[:, 9] *= 1e-40
+    huge[:, 5] *= 1e20
+    text = "input %x: f32[2,48,64]\n"
+    for name, weights in {"plain": plain, "decayed": decayed, "huge": huge}.items():
+        np.save(tools.folder / f"{name}.npy", weights)
+        text += f'%{name} = npy("{name}.npy")\n'
+    x = generator.normal(size=(2, 48, 64))
+    x[..., 5] *= unit
+    assert not wrong_items(tools, compile_both(tools, f"{text}{body}\noutput %y"), {"x": x})
+
+
 def sink(query, key, value):
     """Every query looks at the first key, whose value is tiny."""
     query[..., 0] = 8
