@@ -1,7 +1,6 @@
 #include "runtime/steps/integer_tiling.h"
 
 #include <math.h>
-#include <string.h>
 
 // Costs, in multiply-adds of the 16-bit tile.
 #define PRODUCT_COST 1.08 // of one in a tile, whose depth is short
@@ -148,7 +147,7 @@ void integer_tiling_bind(IntegerTiling *tiling, Step *step, const Machine *machi
   const IntegerWinograd *winograd = &tiling->winograd;
   const ConvShape *shape = &linear->shape;
   tiling->shared = used.threads > 1;
-  step->scratch_size = (size_t)machine->threads * BLOCK_ALIGNMENT;
+  tiling->held_offset = step_reserve(step, (size_t)machine->threads * BLOCK_ALIGNMENT);
   step->private_size = (size_t)max_int((int64_t)step->private_size,
                                        (int64_t)tiling->kernels->scratch_size(winograd));
   step->variant =
@@ -173,6 +172,11 @@ static int64_t task_panel(const Job *job, int64_t task, int64_t *block) {
   return panels.begin + task % (panels.end - panels.begin);
 }
 
+// The block whose transformed input a thread holds. Each is in a cache line of its own.
+static int64_t *held_block(const IntegerTiling *tiling, const StepContext *context, int thread) {
+  return (int64_t *)((char *)context->scratch + tiling->held_offset + thread * BLOCK_ALIGNMENT);
+}
+
 static void run_panel(void *context, int64_t task, int thread) {
   const Job *job = context;
   const IntegerTiling *tiling = job->tiling;
@@ -186,10 +190,10 @@ static void run_panel(void *context, int64_t task, int thread) {
       span_part(tiling->tiles[0], index / tiling->blocks[1] % tiling->blocks[0], tiling->blocks[0]),
       span_part(tiling->tiles[1], index % tiling->blocks[1], tiling->blocks[1])};
   void *scratch = step_private(run->context, thread);
-  int64_t *transformed = (int64_t *)((char *)run->context->scratch + thread * BLOCK_ALIGNMENT);
-  if (*transformed != index)
+  int64_t *held = held_block(tiling, run->context, thread);
+  if (*held != index)
     tiling->kernels->transform(&block, scratch);
-  *transformed = index;
+  *held = index;
   IntegerProduct product = integer_linear_product(run, column, next * PANEL_WIDTH);
   product.block.column = column;
   product.block.columns = min_int(shape->columns - column, PANEL_WIDTH);
@@ -199,8 +203,8 @@ static void run_panel(void *context, int64_t task, int thread) {
 void integer_tiling_run(const IntegerTiling *tiling, const IntegerRun *run) {
   const IntegerLinear *linear = run->step->state;
   Job job = {tiling, run, linear->shape.images * block_count(tiling)};
-  // For each thread, the block whose transformed input it holds: none yet.
-  memset(run->context->scratch, UINT8_MAX, run->step->scratch_size);
+  for (int thread = 0; thread < pool_threads(run->context->pool); thread++)
+    *held_block(tiling, run->context, thread) = -1;
   pool_for(tiling->shared ? run->context->pool : NULL, job.blocks * tiling->panels, run_panel,
            &job);
 }

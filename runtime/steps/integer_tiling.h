@@ -11,7 +11,8 @@ typedef struct IntegerTiling {
   int64_t column_shares;       // each thread mostly stays within one
   int64_t panels;
   bool shared;
-  double gain; // over the plain product on widened bytes; 0 if there is none
+  size_t held_offset; // in the scratch
+  double gain;        // over the plain product on widened bytes; 0 if there is none
 } IntegerTiling;
 
 // Adds its needs to those of a step that is bound as a plain product.

@@ -110,6 +110,8 @@ static void check_linear(Trial *trial, LinearCase c) {
     Type type = result->type;
     node_remove(result->node);
     type.dtype = gives_floats ? DTYPE_F32 : pick_bytes(trial);
+    if (gives_floats && pick(trial, 0, 1))
+      type.dims[pick(trial, 0, type.rank - 1)] = 1;
     operands[LINEAR_RESIDUAL] =
         gives_floats ? trial_input(trial, type, -1, 1) : any_bytes(trial, type, false);
     attributes.residual = gives_floats ? (IntegerTerm){0} : pick_term(trial, type.dtype);
@@ -179,6 +181,21 @@ KERNEL_TEST(integer, winograd, 40) {
        1},
       .is_extreme = trial->round % 4 == 0};
   check_linear(trial, c);
+}
+
+// The tiles and the residual's expansion both need scratch.
+KERNEL_TEST(integer, winograd_with_broadcast_residual, 2) {
+  enum { SIDE = 24, CHANNELS = 64, COLUMNS = 32 };
+  IntegerLinearAttributes attributes = {{{.pads = INTS(1, 1, 1, 1)}}, {DTYPE_F32}};
+  Value *operands[INTEGER_OPERAND_COUNT] = {
+      any_bytes(trial, TYPE_OF(DTYPE_U8, 2, SIDE, SIDE, CHANNELS), false),
+      any_bytes(trial, TYPE_OF(DTYPE_I8, COLUMNS, CHANNELS, 3, 3), true),
+      [LINEAR_RESIDUAL] = trial_input(trial, TYPE_OF(DTYPE_F32, 2, 1, 1, COLUMNS), -1, 1),
+      [INTEGER_SCALES] = trial_constant(trial, TYPE_OF(DTYPE_F64, COLUMNS), 1e-6, 2e-6),
+      [INTEGER_INPUT_ZERO] = any_bytes(trial, type_make(DTYPE_U8, 0, NULL), true)};
+  CHECK(trial,
+        build_value(trial->builder, OP_INTEGER_CONV, &attributes, operands, COUNT_OF(operands)),
+        .kind = "integer_conv", .tolerance = 1e-6);
 }
 
 KERNEL_TEST(integer, depthwise, 80) {
