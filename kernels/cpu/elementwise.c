@@ -30,6 +30,32 @@ FLOAT_LOOP(max_F32, vector_max(a, b))
 FLOAT_LOOP(min_F32, vector_min(a, b))
 FLOAT_LOOP(prelu_F32, vector_select(a < 0, (a * b), a))
 
+// Adding a zero that the compiler cannot see keeps it from fusing the product with the sum.
+INLINE void multiply_add_above(float *target, const float *a, const float *b, const float *c,
+                               int64_t count, float least) {
+  static const volatile float minus_zero = -0.0F;
+  Vector zero = vector_splat(minus_zero);
+  int64_t i = 0;
+  for (; i + LANES <= count; i += LANES) {
+    Vector sum = vector_load(a + i) * vector_load(b + i) + zero + vector_load(c + i);
+    vector_store(target + i, vector_at_least(sum, vector_splat(least)));
+  }
+  if (i < count) {
+    int rest = (int)(count - i);
+    Vector product = vector_load_some(a + i, rest) * vector_load_some(b + i, rest) + zero;
+    Vector sum = product + vector_load_some(c + i, rest);
+    vector_store_some(target + i, vector_at_least(sum, vector_splat(least)), rest);
+  }
+}
+
+static void multiply_add(LOOP_PARAMETERS) {
+  multiply_add_above(target, first, second, third, count, -INFINITY);
+}
+
+static void multiply_add_relu(LOOP_PARAMETERS) {
+  multiply_add_above(target, first, second, third, count, 0);
+}
+
 #define ORDER_LOOPS(id, Type)                                                                      \
   LOOP(equal_##id, uint8_t, Type, Type, a == b)                                                    \
   LOOP(less_##id, uint8_t, Type, Type, a < b)                                                      \
@@ -206,6 +232,8 @@ const ElementwiseKernels ISA_NAME(elementwise_kernels) = {
             [NUMBER_BOOL] = {LOGIC_ENTRIES(BOOL), [OPERATION_EQUAL] = equal_BOOL,
                              [OPERATION_SELECT] = select_8},
         },
+    .multiply_add = multiply_add,
+    .multiply_add_relu = multiply_add_relu,
     .gather = gather,
     .scatter = scatter,
 };

@@ -46,6 +46,8 @@ typedef struct Patch {
 typedef struct ElementwiseKernels {
   // By the type of the last operand; NULL where there is no loop.
   ElementLoop operations[NUMBER_COUNT][OPERATION_COUNT];
+  // For f32: a * b + c with both results rounded, and a ReLU of the same.
+  ElementLoop multiply_add, multiply_add_relu;
   // Elements are of 1, 2, 4 or 8 bytes. `gather` may write up to 64 bytes too many.
   void (*gather)(void *dense, const void *source, const Patch *patch, size_t size);
   void (*scatter)(void *target, const void *dense, const Patch *patch, size_t size);

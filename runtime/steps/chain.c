@@ -203,3 +203,50 @@ ChainValue chain_add(Chain *chain, Op op, const void *attributes, const ChainVal
                           : add_operation(chain, op, attributes, wide, count);
   return result.dtype == DTYPE_BOOL ? result : add_cast(chain, result, dtype);
 }
+
+// True if the next instruction alone reads this one's result.
+static bool feeds_only_next(const Chain *chain, int index) {
+  int last_reader = -1;
+  for (int i = index + 1; i < chain->instruction_count; i++)
+    for (int j = 0; j < COUNT_OF(chain->instructions[i].operands); j++)
+      if (chain->instructions[i].operands[j] == CHAIN_MAX_INPUTS + index)
+        last_reader = i;
+  return last_reader == index + 1;
+}
+
+// The instruction has taken on the work of the next one, which is removed.
+static void absorb_next(Chain *chain, int index) {
+  chain->instruction_count--;
+  chain->nanoseconds -= LOOP_NANOSECONDS;
+  for (int i = index + 1; i < chain->instruction_count; i++) {
+    ChainInstruction *instruction = &chain->instructions[i];
+    *instruction = chain->instructions[i + 1];
+    for (int j = 0; j < COUNT_OF(instruction->operands); j++)
+      instruction->operands[j] -= instruction->operands[j] > CHAIN_MAX_INPUTS + index;
+  }
+}
+
+static bool is_relu(const ChainInstruction *instruction) {
+  const Curve *curve = &instruction->curve;
+  return !instruction->loop && curve->kind == CURVE_CLIP && curve->alpha == 0 &&
+         !signbit(curve->alpha) && curve->beta == INFINITY;
+}
+
+void chain_shorten(Chain *chain) {
+  const ElementwiseKernels *kernels = ISA_SELECT(elementwise_kernels, chain->isa);
+  const ElementLoop *loops = kernels->operations[NUMBER_F32];
+  for (int i = 0; i + 1 < chain->instruction_count; i++) {
+    ChainInstruction *product = &chain->instructions[i];
+    const ChainInstruction *next = product + 1;
+    if (product->loop != loops[OPERATION_MUL] || next->loop != loops[OPERATION_ADD] ||
+        next->operands[0] == next->operands[1] || !feeds_only_next(chain, i))
+      continue;
+    product->loop = kernels->multiply_add;
+    product->operands[2] = next->operands[next->operands[0] == CHAIN_MAX_INPUTS + i];
+    absorb_next(chain, i);
+    if (feeds_only_next(chain, i) && is_relu(next)) {
+      product->loop = kernels->multiply_add_relu;
+      absorb_next(chain, i);
+    }
+  }
+}

@@ -54,6 +54,10 @@ ChainValue chain_input(const View *view, const Value *value);
 ChainValue chain_add(Chain *chain, Op op, const void *attributes, const ChainValue *operands,
                      int count);
 
+// Makes one instruction of a product, the sum that follows it and any ReLU of that, as in a batch
+// norm. Nothing may be added afterwards.
+void chain_shorten(Chain *chain);
+
 // A chain laid over its inputs' and result's strides. The inputs broadcast to the result.
 typedef struct ChainPlan ChainPlan;
 

@@ -74,8 +74,9 @@ static bool accepts(const Step *step) {
 static void bind(Step *step, const Machine *machine, Arena *arena) {
   Chain chain;
   compile(step, machine->isa, &chain);
-  *(ChainPlan **)step->state = chain_plan(&chain, step, arena);
   step->flops = (double)type_count(&step->results[0]->type) * chain.instruction_count;
+  chain_shorten(&chain);
+  *(ChainPlan **)step->state = chain_plan(&chain, step, arena);
 }
 
 static Status run(const Step *step, const StepContext *context) {

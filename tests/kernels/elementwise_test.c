@@ -172,10 +172,21 @@ KERNEL_TEST(elementwise, other_floats, 120) {
         .kind = "elementwise");
 }
 
+// The product or the sum is sometimes read twice, and must then not be merged away.
+static Value *scale_and_shift(Trial *trial, Builder *builder, Value *x, Value *scale,
+                              Value *shift) {
+  Value *product = build_binary(builder, OP_MUL, x, scale);
+  Value *sum = pick(trial, 0, 1) ? build_binary(builder, OP_ADD, product, shift)
+                                 : build_binary(builder, OP_ADD, shift, product);
+  Value *y = pick(trial, 0, 1) ? build_unary(builder, OP_RELU, sum) : sum;
+  return pick(trial, 0, 2) ? y
+                           : build_binary(builder, OP_SUB, y, pick(trial, 0, 1) ? sum : product);
+}
+
 // Each link reads the one before and any earlier value, so that several are alive at once. All
 // operations round once, as the interpreter's do.
 KERNEL_TEST(elementwise, chains, 150) {
-  enum { INPUTS = 4, MOST_LINKS = 10 };
+  enum { INPUTS = 4, MOST_LINKS = 7 };
   Type shape = pick_shape(trial);
   Graph *region = graph_create(trial->module);
   Value *inputs[INPUTS];
@@ -190,11 +201,14 @@ KERNEL_TEST(elementwise, chains, 150) {
   Value *last = values[0];
   for (int64_t links = pick(trial, 1, MOST_LINKS); links > 0; links--) {
     Value *other = values[pick(trial, 0, count - 1)];
-    Op op = (Op)PICK_FROM(trial, OP_ADD, OP_SUB, OP_MUL, OP_MAX, OP_LESS, OP_CAST, OP_AFFINE);
+    Op op = (Op)PICK_FROM(trial, OP_ADD, OP_SUB, OP_MUL, OP_MAX, OP_LESS, OP_CAST, OP_AFFINE,
+                          OP_BATCH_NORM);
     if (op == OP_CAST)
       last = build_cast(&inner, build_cast(&inner, last, DTYPE_I64), DTYPE_F32);
     else if (op == OP_AFFINE)
       last = build_with_scalar(&inner, OP_MUL, last, 0.3);
+    else if (op == OP_BATCH_NORM)
+      last = scale_and_shift(trial, &inner, last, values[INPUTS], other);
     else if (op == OP_LESS)
       last = BUILD(&inner, OP_SELECT, NULL, build_binary(&inner, op, last, other), values[1], last);
     else
