@@ -72,8 +72,9 @@ INLINE void store_usable(float *target, Vector values, IntVector usable) {
   _mm_storeu_ps(target, _mm256_castps256_ps128((Vector)((IntVector)values & usable)));
 }
 
-// Returns the rows' scales. Those that must be multiplied plainly are replaced by zeros.
-INLINE Vector measure_rows(const float **rows, int64_t first, const float *steps,
+// Returns the rows' scales. Those that must be multiplied plainly are replaced by zeros, and
+// counted if they lie before `end`.
+INLINE Vector measure_rows(const float **rows, int64_t first, int64_t end, const float *steps,
                            Workspace *space) {
   static const float zeros[DEEPEST_STRIP];
   int64_t depth = space->depth;
@@ -102,7 +103,7 @@ INLINE Vector measure_rows(const float **rows, int64_t first, const float *steps
   for (int r = 0; vector_any(~usable) && r < SHORT_TILE; r++) {
     if (!usable[r]) {
       space->is_plain[first + r] = !is_all_zero(rows[r], depth);
-      space->plain_rows += space->is_plain[first + r];
+      space->plain_rows += first + r < end && space->is_plain[first + r];
       rows[r] = zeros;
     }
   }
@@ -133,7 +134,7 @@ static __attribute__((noinline)) void prepare_input(const MatrixProduct *block, 
     UNROLL
     for (int r = 0; r < SHORT_TILE; r++)
       rows[r] = block->input + min_int(first + r, block->rows - 1) * block->input_stride;
-    Vector scales = measure_rows(rows, first, steps, space);
+    Vector scales = measure_rows(rows, first, block->rows, steps, space);
     UNROLL
     for (int r = 0; r < SHORT_TILE; r++)
       place_row(rows[r], scales[r], first + r, space);
