@@ -2,10 +2,8 @@ runtime_sources += files(
   'steps/groups.c',
   'steps/winograd.c',
   'steps/winograd_redo.c',
-  'steps/winograd_split.c',
   'steps/winograd_stages.c',
   'steps/winograd_weights.c',
-  'steps/half_blocks.c',
   'steps/half_conv.c',
   'steps/accumulate.c',
   'steps/fourier.c',
@@ -34,10 +32,10 @@ runtime_sources += files(
   'steps/linear.c',
   'steps/matmul.c',
   'steps/paired_blocks.c',
+  'steps/product.c',
   'steps/spread.c',
   'steps/stem.c',
   'steps/windows.c',
-  'steps/chain.c',
   'steps/chain_plan.c',
   'steps/elementwise.c',
   'steps/normalize.c',
@@ -51,7 +49,6 @@ runtime_sources += files(
   'steps/curve.c',
   'steps/kinds.c',
   'steps/zeros.c',
-  'steps/bottleneck_read.c',
   'steps/bottleneck.c',
   'steps/depthwise.c',
   'steps/indexing.c',
@@ -60,7 +57,6 @@ runtime_sources += files(
   'steps/resize.c',
   'steps/copy.c',
   'binding.c',
-  'ceilings.c',
   'bind.c',
   'strides.c',
   'placement.c',
@@ -69,10 +65,10 @@ runtime_sources += files(
   'executor.c',
   'session.c',
   'run.c',
-  'state.c',
 )
 
 cold_sources += files(
+  'ceilings.c',
   'late_packing.c',
   'model.c',
   'model_file.c',
@@ -81,6 +77,12 @@ cold_sources += files(
   'report.c',
   'segment.c',
   'sides.c',
+  'state.c',
+  'steps/bottleneck_plan.c',
+  'steps/bottleneck_read.c',
+  'steps/chain.c',
+  'steps/half_blocks.c',
+  'steps/winograd_split.c',
 )
 
 subdir('opencl')

@@ -36,3 +36,14 @@ bool step_is_all(const Step *step, DType dtype) {
       return false;
   return true;
 }
+
+size_t step_reserve(Step *step, size_t bytes) {
+  size_t offset = step->scratch_size;
+  step->scratch_size += (size_t)round_up((int64_t)bytes, BLOCK_ALIGNMENT);
+  return offset;
+}
+
+void step_need_private(Step *step, size_t bytes) {
+  if (step->private_size < bytes)
+    step->private_size = bytes;
+}

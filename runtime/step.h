@@ -52,10 +52,26 @@ typedef struct StepContext {
   uint64_t *random_state; // the session's
 } StepContext;
 
+// Reserves `bytes` of the step's scratch during `bind`, and returns their offset.
+size_t step_reserve(Step *step, size_t bytes);
+
+static inline void *step_scratch(const StepContext *context, size_t offset) {
+  return (char *)context->scratch + offset;
+}
+
+// Raises `private_size`, for one of several uses that never overlap in time.
+void step_need_private(Step *step, size_t bytes);
+
 // A thread's `private_size` bytes, aligned to 64 and not initialised.
 static inline void *step_private(const StepContext *context, int thread) {
   return context->private_memory + (size_t)thread * context->private_stride;
 }
+
+// All that the tasks of many steps need.
+typedef struct StepJob {
+  const Step *step;
+  const StepContext *context;
+} StepJob;
 
 #define STEP_LAYOUTS 5
 

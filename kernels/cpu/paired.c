@@ -162,17 +162,13 @@ static int64_t prepare_input(const MatrixProduct *strip, const float *steps, Wor
 
 // False if the two panels must be multiplied plainly.
 static bool find_scales(const float *norms, Workspace *space) {
-  IntVector unusable = {0};
   UNROLL
-  for (int i = 0; i < 2 * VECTORS; i++) {
-    Vector norm = vector_load(norms + i * LANES);
-    IntVector usable = is_in_range(norm * norm);
-    unusable |= ~usable & (norm != 0);
-    Vector root = vector_select(usable, rough_root(norm * norm), vector_splat(1));
-    space->scales[i / VECTORS][i % VECTORS] = 1 / root;
-    space->unscale[i / VECTORS][i % VECTORS] = (Vector)((IntVector)root & usable);
-  }
-  return !vector_any(unusable);
+  for (int i = 0; i < 2 * VECTORS; i++)
+    if (!find_column_scales(vector_load(norms + i * LANES),
+                            &space->scales[i / VECTORS][i % VECTORS],
+                            &space->unscale[i / VECTORS][i % VECTORS]))
+      return false;
+  return true;
 }
 
 INLINE void combine_weights(const MatrixProduct *block, int product, bool keeps, Workspace *space) {

@@ -159,15 +159,10 @@ INLINE void place_turn(const float *source, int64_t count, const Vector *scales,
 static __attribute__((noinline)) bool prepare_weights(const float *source, const float *norms,
                                                       Workspace *space) {
   Vector scales[2];
-  for (int side = 0; side < 2; side++) {
-    Vector norm = vector_load(norms + side * LANES);
-    IntVector usable = is_in_range(norm * norm);
-    if (vector_any(~usable & (norm != 0)))
+  for (int side = 0; side < 2; side++)
+    if (!find_column_scales(vector_load(norms + side * LANES), &scales[side],
+                            &space->column_unscale[side]))
       return false;
-    Vector root = vector_select(usable, rough_root(norm * norm), vector_splat(1));
-    scales[side] = 1 / root;
-    space->column_unscale[side] = (Vector)((IntVector)root & usable);
-  }
   Vector excess[2] = {{0}};
   int64_t depth = space->depth;
   int64_t k = 0;

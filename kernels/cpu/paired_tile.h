@@ -28,6 +28,16 @@ INLINE IntVector is_in_range(Vector square) {
   return (square >= LEAST_SQUARE) & (square <= GREATEST_SQUARE);
 }
 
+// The scales of a vector of columns with these norms, and what undoes them: 0 for a column of
+// zeros. False if the columns must be multiplied plainly.
+INLINE bool find_column_scales(Vector norm, Vector *scale, Vector *unscale) {
+  IntVector usable = is_in_range(norm * norm);
+  Vector root = vector_select(usable, rough_root(norm * norm), vector_splat(1));
+  *scale = 1 / root;
+  *unscale = (Vector)((IntVector)root & usable);
+  return !vector_any(~usable & (norm != 0));
+}
+
 static inline bool is_all_zero(const float *source, int64_t depth) {
   IntVector any = {0};
   for (int64_t k = 0; k < depth; k += LANES)

@@ -44,26 +44,26 @@ INLINE void cursor_next(const Winograd *plan, Cursor *cursor) {
   cursor->image++;
 }
 
-// The points of one tile and phase that lie inside the image, along one axis.
+// The input cells of one tile and phase that lie inside the image, along one axis.
 typedef struct {
   int begin, end;
   int64_t offset, step; // in floats
-} Span;
+} Cells;
 
-INLINE Span span_at(const WinogradAxis *axis, int64_t cell, int phase) {
+INLINE Cells cells_at(const WinogradAxis *axis, int64_t cell, int phase) {
   int64_t step = axis->phases * axis->dilation;
   int64_t first = cell * axis->stride - axis->pad + phase * axis->dilation;
-  Span span = {0, axis->size};
-  while (span.end > 0 && first + (span.end - 1) * step >= axis->input)
-    span.end--;
-  for (; span.begin < span.end && first < 0; first += step)
-    span.begin++;
-  span.offset = first * axis->input_stride;
-  span.step = step * axis->input_stride;
-  return span;
+  Cells cells = {0, axis->size};
+  while (cells.end > 0 && first + (cells.end - 1) * step >= axis->input)
+    cells.end--;
+  for (; cells.begin < cells.end && first < 0; first += step)
+    cells.begin++;
+  cells.offset = first * axis->input_stride;
+  cells.step = step * axis->input_stride;
+  return cells;
 }
 
-static void transform_plane(const Winograd *plan, const float *source, Span y, Span x,
+static void transform_plane(const Winograd *plan, const float *source, Cells y, Cells x,
                             int64_t channels, float *values) {
   _Alignas(64) float between[WINOGRAD_POSITIONS * PASS_CHANNELS];
   int height = plan->axes[1].size;
@@ -98,7 +98,7 @@ static void transform_plane(const Winograd *plan, const float *source, Span y, S
   }
 }
 
-static void transform_phase(const Winograd *plan, const float *image, Span z, Span y, Span x,
+static void transform_phase(const Winograd *plan, const float *image, Cells z, Cells y, Cells x,
                             int64_t channels, float *values) {
   if (z.begin == z.end || y.begin == y.end || x.begin == x.end) {
     for (int64_t position = 0; position < plan->positions; position++)
@@ -110,10 +110,10 @@ static void transform_phase(const Winograd *plan, const float *image, Span z, Sp
     transform_plane(plan, source, y, x, channels, values);
     return;
   }
-  Span span = plan->axes[1].size > 1 ? y : x;
+  Cells cells = plan->axes[1].size > 1 ? y : x;
   ISA_NAME(line_transforms)
-  [plan->positions].input(&(LinePass){source, span.step, 0, values, plan->position_stride, 0, 1,
-                                      channels, span.begin, span.end, .zeros = plan->zeros});
+  [plan->positions].input(&(LinePass){source, cells.step, 0, values, plan->position_stride, 0, 1,
+                                      channels, cells.begin, cells.end, .zeros = plan->zeros});
 }
 
 // With few channels, and pixels side by side, vectors run along the image's rows instead.
@@ -124,7 +124,7 @@ static bool has_dense_rows(const Winograd *plan, int64_t channels) {
 }
 
 // Does every phase of the last axis, for the tile that starts at `cell` of it.
-static void transform_dense_plane(const Winograd *plan, const float *source, Span y, int64_t cell,
+static void transform_dense_plane(const Winograd *plan, const float *source, Cells y, int64_t cell,
                                   float *values) {
   enum { ROW = (WINOGRAD_MOST_POINTS + 1) * DENSE_CHANNELS };
   static const float zeros[ROW];
@@ -140,22 +140,22 @@ static void transform_dense_plane(const Winograd *plan, const float *source, Spa
   memset(between, 0, (size_t)(height * stride) * sizeof(float));
   if (begin < end)
     ISA_NAME(line_transforms)
-    [height].input(&(LinePass){source + first + begin, y.step, 0, between + begin, stride, 0, 1,
-                               end - begin, y.begin, y.end, .zeros = zeros});
+  [height].input(&(LinePass){source + first + begin, y.step, 0, between + begin, stride, 0, 1,
+                             end - begin, y.begin, y.end, .zeros = zeros});
   ISA_NAME(line_transforms)
   [x->size].input(&(LinePass){between, cell_floats, stride, values, plan->position_stride,
                               x->size * plan->position_stride, height, round_up(cell_floats, LANES),
                               0, x->size});
 }
 
-static void transform_row_phases(const Winograd *plan, const float *image, Span z, Span y,
+static void transform_row_phases(const Winograd *plan, const float *image, Cells z, Cells y,
                                  int64_t cell, int64_t channels, float *values) {
   if (z.begin < z.end && y.begin < y.end && has_dense_rows(plan, channels)) {
     transform_dense_plane(plan, image + z.offset + y.offset, y, cell, values);
     return;
   }
   for (int x = 0; x < plan->axes[2].phases; x++, values += plan->channels)
-    transform_phase(plan, image, z, y, span_at(&plan->axes[2], cell, x), channels, values);
+    transform_phase(plan, image, z, y, cells_at(&plan->axes[2], cell, x), channels, values);
 }
 
 // Phases are written in order, so each may spill a part of a vector into the next.
@@ -168,14 +168,14 @@ static void transform_input(const Winograd *plan, const float *input, int64_t fi
     float *target = values + tile * plan->tile_stride;
     for (int z = 0; z < axes[0].phases; z++)
       for (int y = 0; y < axes[1].phases; y++, target += axes[2].phases * plan->channels)
-        transform_row_phases(plan, image, span_at(&axes[0], cursor.cell[0], z),
-                             span_at(&axes[1], cursor.cell[1], y), cursor.cell[2], channels,
+        transform_row_phases(plan, image, cells_at(&axes[0], cursor.cell[0], z),
+                             cells_at(&axes[1], cursor.cell[1], y), cursor.cell[2], channels,
                              target);
   }
 }
 
 // The tile's results that lie inside the image.
-INLINE int cells_at(const WinogradAxis *axis, int64_t cell) {
+INLINE int results_at(const WinogradAxis *axis, int64_t cell) {
   int count = axis->tile;
   while (cell + (count - 1) * axis->cell_step >= axis->output)
     count--;
@@ -199,7 +199,7 @@ static bool transform_sums(const Winograd *plan, const WinogradBlock *block, con
   int64_t line = x->size * width;
   int64_t lines = 1;
   if (last == 2 && y->size > 1) {
-    lines = cells_at(y, cursor->cell[1]);
+    lines = results_at(y, cursor->cell[1]);
     ISA_NAME(line_transforms)
     [y->size].result(
         &(LinePass){sums, line, 0, between, line, 0, 1, line, .end = (int)lines, .tile = y->tile});
@@ -217,7 +217,7 @@ static bool transform_sums(const Winograd *plan, const WinogradBlock *block, con
                    line_pixels * stride,
                    lines,
                    block->columns,
-                   .end = cells_at(x, cursor->cell[last]),
+                   .end = results_at(x, cursor->cell[last]),
                    .tile = x->tile};
   Epilogue epilogue = epilogue_at(&block->epilogue, pixel, 0);
   int64_t residual_line = line_pixels * epilogue.residual_stride;

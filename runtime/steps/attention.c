@@ -125,11 +125,6 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
                             (double)plan->blocks / FLOPS_PER_NANOSECOND;
 }
 
-typedef struct Job {
-  const Step *step;
-  const StepContext *context;
-} Job;
-
 static Head locate_head(const Step *step, int64_t index) {
   const Plan *plan = step->state;
   int64_t offsets[WALK_ARRAYS];
@@ -220,7 +215,7 @@ static void attend_block(const Plan *plan, Head *head, bool paired) {
 }
 
 static void attend_blocks(void *context, int64_t begin, int64_t end, int thread) {
-  const Job *job = context;
+  const StepJob *job = context;
   const Plan *plan = job->step->state;
   Workspace *space = step_private(job->context, thread);
   for (int64_t block = begin; block < end; block++) {
@@ -237,7 +232,7 @@ static void attend_blocks(void *context, int64_t begin, int64_t end, int thread)
 
 static Status run(const Step *step, const StepContext *context) {
   const Plan *plan = step->state;
-  Job job = {step, context};
+  StepJob job = {step, context};
   for (int thread = 0; thread < pool_threads(context->pool); thread++)
     ((Workspace *)step_private(context, thread))->key = NULL;
   pool_for_ranges(context->pool, plan->block_count, plan->block_nanoseconds, attend_blocks, &job);

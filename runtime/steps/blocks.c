@@ -36,7 +36,6 @@ static int64_t choose_column_shares(const BlockProblem *problem, int64_t shares)
 
 Blocks blocks_cut(const BlockProblem *problem, int64_t column_shares, int64_t row_blocks,
                   int64_t column_parts, bool shared) {
-  // Where blocks are short, equal lengths matter more than whole tiles.
   // Where blocks are short or few, equal lengths matter more than whole tiles.
   int64_t unit = problem->rows < row_blocks * 2 * TILE_ROWS || row_blocks == 2 ? 1 : TILE_ROWS;
   int64_t tiles = divide_up(divide_up(problem->rows, unit), row_blocks);

@@ -24,3 +24,18 @@ static inline ByteResult byte_result_unclipped(DType dtype, Rounding rounding, i
   return byte_result(
       (IntegerResult){dtype, rounding, zero_point, dtype_lowest(dtype), dtype_highest(dtype)});
 }
+
+// Rows that are `stride` bytes apart, with one zero point. The caller sets that, and the flip.
+static inline ByteWindows byte_matrix(const void *data, int64_t rows, int64_t stride,
+                                      int64_t depth) {
+  DepthwiseAxis single = {1, 1, 1, 1, 1};
+  return (ByteWindows){
+      .is_matrix = true,
+      .axes = {single, single, {rows, rows, 1, 1, 1}},
+      .strides = {0, 0, stride},
+      .channels = depth,
+      .data = data,
+      .end = (const uint8_t *)data + (rows - 1) * stride + depth,
+      .entry_rows = rows,
+  };
+}

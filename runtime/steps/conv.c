@@ -1,8 +1,7 @@
 // Direct convolution: one matrix product for each group, whose rows point into the input.
 #include "runtime/steps/conv_weights.h"
-#include "runtime/steps/half_blocks.h"
 #include "runtime/steps/linear.h"
-#include "runtime/steps/paired_blocks.h"
+#include "runtime/steps/product.h"
 #include "runtime/steps/weights.h"
 #include "runtime/steps/zeros.h"
 
@@ -11,10 +10,7 @@ typedef struct {
   ConvWeights weights;
   Windows windows;
   bool is_pointwise; // the input's pixels are the rows as they stand
-  Blocks blocks;
-  const PairedKernels *paired; // used instead of the plain product, if set
-  const HalfKernels *half;     // likewise
-  double least_zeros;
+  ProductPlan product;
   size_t table_bytes;
 } Conv;
 
@@ -40,31 +36,13 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
       conv_is_pointwise(&shape) && view_has_layout(step->operands[LINEAR_INPUT], LAYOUT_ROWS);
   BlockProblem problem = conv_weights_problem(&conv->weights, &conv->windows);
   int64_t depth = conv->is_pointwise ? problem.depth : conv->windows.depth;
-  const Packing *packing = step->operands[LINEAR_WEIGHTS]->packing;
-  conv->paired =
-      paired_plan(&problem, depth, step->operands[LINEAR_WEIGHTS], machine, &conv->blocks);
-  conv->half = half_kernels_for(packing, problem.rows, machine);
-  if (conv->half)
-    conv->blocks = half_blocks(conv->half, &problem, machine);
-  else if (!conv->paired)
-    conv->blocks = blocks_plan(&problem, machine);
+  conv->product = product_plan(step, &problem, shape.columns, depth, machine);
   conv->table_bytes =
-      (size_t)round_up(conv->blocks.most_rows * conv->windows.row_bytes, BLOCK_ALIGNMENT);
-  step->private_size =
-      conv->table_bytes +
-      (conv->paired ? conv->paired->scratch_size(conv->blocks.most_rows, depth) : 0);
-  step->variant = conv->is_pointwise ? "pointwise" : "direct";
-  if (conv->paired)
-    step->variant = conv->is_pointwise ? "pointwise, paired" : "direct, paired";
-  step->variant = weights_variant(step->operands[LINEAR_WEIGHTS], step->variant);
-  if (conv->half) {
-    step->private_size += conv->half->scratch_size(conv->blocks.most_rows, problem.depth);
-    step->variant = conv->half->name;
-  }
-  step->flops = 2.0 * (double)type_count(&step->results[0]->type) * (double)problem.depth *
-                paired_multiplications(conv->paired);
-  conv->least_zeros = zeros_worth_skipping(step, conv->weights.kernels, shape.columns, depth,
-                                           1 - conv->blocks.saving);
+      (size_t)round_up(conv->product.blocks.most_rows * conv->windows.row_bytes, BLOCK_ALIGNMENT);
+  step->private_size = conv->table_bytes + conv->product.scratch_size;
+  step->variant = conv->is_pointwise
+                      ? product_variant(&conv->product, "pointwise", "pointwise, paired")
+                      : product_variant(&conv->product, "direct", "direct, paired");
 }
 
 static void run_block(void *context, int64_t index, int thread) {
@@ -72,7 +50,7 @@ static void run_block(void *context, int64_t index, int thread) {
   const Conv *conv = run->step->state;
   const View *input = run->step->operands[LINEAR_INPUT];
   const View *result = run->step->results[0];
-  Block block = blocks_at(&conv->blocks, index);
+  Block block = blocks_at(&conv->product.blocks, index);
   int64_t depth = conv->weights.taps * conv->weights.channels;
   MatrixProduct product = {
       .rows = block.rows,
@@ -96,17 +74,11 @@ static void run_block(void *context, int64_t index, int thread) {
     product.columns = columns.count;
     product.result = (float *)result->data + block.row * product.result_stride + columns.first;
     product.epilogue = epilogue_at(&run->epilogue, block.row, columns.first);
-    int64_t next = columns.next < end ? columns.next : blocks_next_column(&conv->blocks, index);
+    int64_t next =
+        columns.next < end ? columns.next : blocks_next_column(&conv->product.blocks, index);
     product_set_weights(&product, &run->weights, column * depth, next * depth);
+    product_multiply(&conv->product, &product, columns.first, scratch + conv->table_bytes);
     column = columns.next;
-    if (conv->half)
-      conv->half->multiply(&product, scratch + conv->table_bytes);
-    else if (conv->paired && run->zero_share == 0)
-      conv->paired->multiply(&product,
-                             paired_norms(run->step->operands[LINEAR_WEIGHTS], columns.first),
-                             scratch + conv->table_bytes);
-    else
-      conv->weights.kernels->multiply(&product);
   }
 }
 
@@ -115,8 +87,8 @@ static Status run(const Step *step, const StepContext *context) {
   PanelWeights panels =
       conv_weights_panels(&conv->weights, step, conv_pixels(&conv->windows.shape), context);
   Run shared = {step, linear_epilogue(&conv->linear, step, context), panels, context,
-                zeros_sample(step->operands[LINEAR_INPUT], conv->least_zeros)};
-  blocks_run(&conv->blocks, context->pool, run_block, &shared);
+                zeros_sample(step->operands[LINEAR_INPUT], conv->product.least_zeros)};
+  blocks_run(&conv->product.blocks, context->pool, run_block, &shared);
   return STATUS_OK;
 }
 

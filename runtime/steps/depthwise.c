@@ -126,12 +126,12 @@ static Status run_depthwise(const Step *step, const StepContext *context) {
   whole->result = step->results[0]->data;
   whole->epilogue = linear_epilogue(&state->linear, step, context);
   if (state->repeat) {
-    float *repeated = (float *)((char *)context->scratch + state->repeated_offset);
+    float *repeated = step_scratch(context, state->repeated_offset);
     copy_run(state->repeat, context->pool, whole->input, repeated);
     whole->input = repeated;
   }
   if (state->packer) {
-    float *packed = (float *)((char *)context->scratch + state->weights_offset);
+    float *packed = step_scratch(context, state->weights_offset);
     int64_t taps = whole->y.kernel * whole->x.kernel;
     state->packer->pack(whole->weights, 1, taps, taps, whole->channels, packed);
     whole->weights = packed;

@@ -16,11 +16,6 @@ typedef struct {
   int64_t signals;
 } State;
 
-typedef struct {
-  const Step *step;
-  const StepContext *context;
-} Job;
-
 const float *unit_roots(Arena *arena, int64_t size, int64_t count) {
   float *roots = ARENA_ARRAY(arena, float, 2 * (size_t)count);
   for (int64_t k = 0; k < count; k++) {
@@ -68,7 +63,7 @@ static void settle_real_bins(float *bins, int64_t length) {
 }
 
 static void run_groups(void *context, int64_t begin, int64_t end, int thread) {
-  const Job *job = context;
+  const StepJob *job = context;
   const Step *step = job->step;
   const State *state = step->state;
   const Fourier *fourier = &state->fourier;
@@ -88,7 +83,7 @@ static Status run(const Step *step, const StepContext *context) {
   const State *state = step->state;
   pool_for_ranges(context->pool, divide_up(state->signals, state->kernels->lanes),
                   NANOSECONDS_PER_SAMPLE * (double)state->fourier.length, run_groups,
-                  &(Job){step, context});
+                  &(StepJob){step, context});
   return STATUS_OK;
 }
 

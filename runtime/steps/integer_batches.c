@@ -19,7 +19,6 @@ typedef struct {
   int64_t rows, depth, columns;
   int64_t depth_stride, column_stride; // of the right matrix
   uint8_t left_zero, to_signed;
-  ByteWindows windows;
   IntegerEpilogue epilogue;
   int64_t shares; // of each batch
   size_t sums_offset, scratch_offset;
@@ -62,14 +61,6 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
       .to_signed = byte_flip(right->type.dtype) ^ SIGNED_FLIP,
   };
   walk_views(&state->batches, result, 2, (const View *[]){left, right}, ARRAYS);
-  DepthwiseAxis single = {1, 1, 1, 1, 1};
-  state->windows = (ByteWindows){.is_matrix = true,
-                                 .axes = {single, single, {state->rows, state->rows, 1, 1, 1}},
-                                 .strides = {0, 0, view_broadcast_stride(left, -2)},
-                                 .channels = state->depth,
-                                 .flip = byte_flip(left->type.dtype),
-                                 .zero_points = &state->left_zero,
-                                 .entry_rows = state->rows};
   bind_epilogue(state, step, arena);
   state->shares = clamp_int(machine->threads / (state->batches.rows * state->batches.length), 1,
                             divide_up(state->rows, FEWEST_ROWS));
@@ -121,11 +112,6 @@ static void pack(const Batches *state, const uint8_t *source, uint8_t *packed, i
   }
 }
 
-typedef struct {
-  const Step *step;
-  const StepContext *context;
-} Job;
-
 static void multiply_share(const Step *step, int64_t batch, Span rows, char *memory) {
   const Batches *state = step->state;
   int64_t offsets[WALK_ARRAYS];
@@ -136,9 +122,11 @@ static void multiply_share(const Step *step, int64_t batch, Span rows, char *mem
                  batch % state->batches.length * state->batches.steps[i];
   int32_t *sums = (int32_t *)(memory + state->sums_offset);
   pack(state, sources[RIGHT], (uint8_t *)memory, sums);
-  ByteWindows windows = state->windows;
-  windows.data = sources[LEFT];
-  windows.end = windows.data + (state->rows - 1) * windows.strides[2] + state->depth;
+  const View *left = step->operands[LEFT];
+  ByteWindows windows =
+      byte_matrix(sources[LEFT], state->rows, view_broadcast_stride(left, -2), state->depth);
+  windows.flip = byte_flip(left->type.dtype);
+  windows.zero_points = &state->left_zero;
   IntegerEpilogue epilogue = state->epilogue;
   epilogue.result =
       (uint8_t *)step->results[0]->data + batch * state->rows * epilogue.result_stride;
@@ -154,7 +142,7 @@ static void multiply_share(const Step *step, int64_t batch, Span rows, char *mem
 }
 
 static void multiply_shares(void *context, int64_t begin, int64_t end, int thread) {
-  const Job *job = context;
+  const StepJob *job = context;
   const Batches *state = job->step->state;
   for (int64_t item = begin; item < end; item++)
     multiply_share(job->step, item / state->shares,
@@ -167,7 +155,7 @@ static Status run(const Step *step, const StepContext *context) {
   int64_t items = state->batches.rows * state->batches.length * state->shares;
   pool_for_ranges(context->pool, items,
                   step->flops / 2 / MULTIPLY_ADDS_PER_NANOSECOND / (double)items, multiply_shares,
-                  &(Job){step, context});
+                  &(StepJob){step, context});
   return STATUS_OK;
 }
 

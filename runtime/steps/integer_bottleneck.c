@@ -2,6 +2,7 @@
 // its lines of the result through all of them, so that what lies between stays in its own cache.
 // Where threads would share too few lines, the convolutions run one after the other instead.
 #include "ir/fusion.h"
+#include "runtime/steps/depthwise.h"
 #include "runtime/steps/integer_linear.h"
 
 #include <string.h>
@@ -112,22 +113,14 @@ static int64_t line_bytes(const Stage *stage) {
   return stage->own_result.strides[1];
 }
 
-// The input lines that some lines of the depthwise result read.
-static Span lines_read(const WindowAxis *y, Span lines) {
-  int64_t end = (lines.end - 1) * y->stride + (y->kernel - 1) * y->dilation + 1 - y->pad_start;
-  return (Span){clamp_int(lines.begin * y->stride - y->pad_start, 0, y->input),
-                clamp_int(end, 0, y->input)};
-}
-
 static void plan_bands(Bottleneck *bottleneck, Step *step, const Machine *machine) {
   const Stage *depthwise = &bottleneck->stages[bottleneck->depthwise];
   const ConvShape *shape = &linear_of(depthwise)->shape;
-  const WindowAxis *y = &shape->axes[1];
+  const DepthwiseAxis *y = &linear_of(depthwise)->windows.axes[1];
   int64_t threads = pool_task_count(
       machine->threads, step->flops / 2 / MULTIPLY_ADDS_PER_NANOSECOND, machine->threads);
   int64_t shares = divide_up(threads, shape->images);
-  int64_t reach = (y->kernel - 1) * y->dilation + 1;
-  if (shares > 1 && y->input < shares * FEWEST_LINES * max_int(reach / 2, 1))
+  if (shares > 1 && y->input < shares * FEWEST_LINES * max_int(depthwise_reach(y, 1) / 2, 1))
     return;
   bottleneck->shares = min_int(shares, y->output);
   bottleneck->shared = threads > 1;
@@ -137,15 +130,12 @@ static void plan_bands(Bottleneck *bottleneck, Step *step, const Machine *machin
   bottleneck->band_lines = divide_up(lines, divide_up(lines, fitting));
   for (int i = 0; i < bottleneck->count; i++)
     if (i != bottleneck->depthwise)
-      step->private_size =
-          (size_t)max_int((int64_t)step->private_size,
-                          (int64_t)bottleneck->kernels->scratch_size(
-                              MOST_ROWS, linear_of(&bottleneck->stages[i])->shape.channels));
+      step_need_private(step, bottleneck->kernels->scratch_size(
+                                  MOST_ROWS, linear_of(&bottleneck->stages[i])->shape.channels));
   for (int i = 0; i + 1 < bottleneck->count; i++) {
     Stage *stage = &bottleneck->stages[i];
-    lines = stage == depthwise
-                ? bottleneck->band_lines
-                : min_int((bottleneck->band_lines - 1) * y->stride + reach, y->input);
+    lines = stage == depthwise ? bottleneck->band_lines
+                               : min_int(depthwise_reach(y, bottleneck->band_lines), y->input);
     stage->offset = (size_t)round_up((int64_t)step->private_size, BLOCK_ALIGNMENT);
     step->private_size = stage->offset + (size_t)(lines * line_bytes(stage)) + BLOCK_ALIGNMENT;
   }
@@ -160,7 +150,7 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
     inner->state = ARENA_ARRAY(arena, char, inner->kind->state_size);
     inner->kind->bind(inner, machine, arena);
     step->flops += inner->flops;
-    step->private_size = (size_t)max_int((int64_t)step->private_size, (int64_t)inner->private_size);
+    step_need_private(step, inner->private_size);
     step->scratch_size = (size_t)max_int((int64_t)step->scratch_size, (int64_t)inner->scratch_size);
   }
   if (has_bands(bottleneck))
@@ -211,7 +201,7 @@ static void run_share(void *context, int64_t index, int thread) {
   const Stage *stages = bottleneck->stages;
   int middle = bottleneck->depthwise;
   bool projects = middle + 1 < bottleneck->count;
-  const WindowAxis *y = &linear_of(&stages[middle])->shape.axes[1];
+  const DepthwiseAxis *y = &linear_of(&stages[middle])->windows.axes[1];
   uint8_t *memory = step_private(job.runs[0].context, thread);
   int64_t image = index / bottleneck->shares;
   Span share = span_part(y->output, index % bottleneck->shares, bottleneck->shares);
@@ -219,7 +209,7 @@ static void run_share(void *context, int64_t index, int thread) {
   for (Span band = {share.begin}; band.begin < share.end; band.begin = band.end) {
     band.end = min_int(band.begin + bottleneck->band_lines, share.end);
     if (middle) {
-      Span read = in_image(lines_read(y, band), image, y->input);
+      Span read = in_image(depthwise_cells_read(y, band), image, y->input);
       int64_t kept = max_int(held.end - read.begin, 0);
       uint8_t *lines = memory + stages[0].offset;
       memmove(lines, lines + (span_length(held) - kept) * line_bytes(stages),
@@ -243,7 +233,7 @@ static Status run(const Step *step, const StepContext *context) {
   for (int i = 0; i < bottleneck->count; i++) {
     Stage *stage = &bottleneck->stages[i];
     stage->own_result.data =
-        bottleneck->shares ? context->private_memory : (char *)context->scratch + stage->offset;
+        bottleneck->shares ? context->private_memory : step_scratch(context, stage->offset);
     if (bottleneck->shares)
       job.runs[i] = integer_linear_run(&stage->step, context);
     else

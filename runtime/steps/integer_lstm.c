@@ -1,6 +1,7 @@
 // The integer LSTM, on one thread. The input's half of the gates is one product for several steps
 // at a time.
 #include "interp/fixed_point.h"
+#include "runtime/steps/bytes.h"
 #include "runtime/steps/integer_linear.h"
 
 #include <string.h>
@@ -108,18 +109,10 @@ static void multiply(const Step *step, int operand, Rows rows, const int32_t *bi
   const int8_t *weights = step->operands[operand]->data;
   int64_t depth = type_dim(&step->operands[operand]->type, -1);
   int64_t columns = step->operands[operand]->packing->columns;
-  DepthwiseAxis single = {1, 1, 1, 1, 1};
-  ByteWindows windows = {
-      .is_matrix = true,
-      .axes = {single, single, {rows.count, rows.count, 1, 1, 1}},
-      .strides = {0, 0, rows.stride},
-      .channels = depth,
-      .data = (const uint8_t *)rows.data,
-      .end = (const uint8_t *)rows.data + (rows.count - 1) * rows.stride + depth,
-      .flip = SIGNED_FLIP,
-      .zero_points = &(uint8_t){(uint8_t)rows.zero_point},
-      .entry_rows = rows.count,
-  };
+  uint8_t zero_point = (uint8_t)rows.zero_point;
+  ByteWindows windows = byte_matrix(rows.data, rows.count, rows.stride, depth);
+  windows.flip = SIGNED_FLIP;
+  windows.zero_points = &zero_point;
   IntegerEpilogue epilogue = {.result_stride = lstm->sums_stride, .gives_sums = true};
   epilogue.result = sums;
   epilogue.bias = bias;

@@ -1,8 +1,8 @@
 // The operators that give one element for each of their operands': quantize and dequantize between
 // f32 and bytes with a single scale, integer_add and integer_mul.
 #include "runtime/step.h"
+#include "runtime/steps/broadcast.h"
 #include "runtime/steps/bytes.h"
-#include "support/walk.h"
 
 #define PIECE_LENGTH 4096
 #define ELEMENTS_PER_NANOSECOND 6.0
@@ -52,13 +52,7 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
   map->kernels = ISA_SELECT(integer_map_kernels, machine->isa);
   const Type *type = &step->results[0]->type;
   const View *views[] = {step->results[0], step->operands[0], step->operands[is_binary(step)]};
-  int64_t strides[ARRAYS][MAX_RANK] = {0};
-  for (int i = 0; i < ARRAYS; i++)
-    for (int axis = 0; axis < views[i]->type.rank; axis++)
-      if (views[i]->type.dims[axis] != 1)
-        strides[i][axis + type->rank - views[i]->type.rank] = views[i]->strides[axis];
-  walk_start(&map->walk, type->rank, type->dims, ARRAYS,
-             (const int64_t *[]){strides[RESULT], strides[FIRST], strides[SECOND]});
+  walk_views(&map->walk, type, 0, views, ARRAYS);
   const int64_t *steps = map->walk.steps;
   bool is_dense = steps[RESULT] == 1 && steps[FIRST] <= 1 && steps[SECOND] <= 1 &&
                   (is_binary(step) || steps[FIRST] == 1);

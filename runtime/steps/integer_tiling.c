@@ -148,8 +148,7 @@ void integer_tiling_bind(IntegerTiling *tiling, Step *step, const Machine *machi
   const ConvShape *shape = &linear->shape;
   tiling->shared = used.threads > 1;
   tiling->held_offset = step_reserve(step, (size_t)machine->threads * BLOCK_ALIGNMENT);
-  step->private_size = (size_t)max_int((int64_t)step->private_size,
-                                       (int64_t)tiling->kernels->scratch_size(winograd));
+  step_need_private(step, tiling->kernels->scratch_size(winograd));
   step->variant =
       arena_format(arena, "winograd %dx%d", (int)winograd->y.results, (int)winograd->x.results);
   step->flops = 2.0 * (double)(shape->images * tiling->tiles[0] * tiling->tiles[1]) *
@@ -174,7 +173,7 @@ static int64_t task_panel(const Job *job, int64_t task, int64_t *block) {
 
 // The block whose transformed input a thread holds. Each is in a cache line of its own.
 static int64_t *held_block(const IntegerTiling *tiling, const StepContext *context, int thread) {
-  return (int64_t *)((char *)context->scratch + tiling->held_offset + thread * BLOCK_ALIGNMENT);
+  return step_scratch(context, tiling->held_offset + (size_t)thread * BLOCK_ALIGNMENT);
 }
 
 static void run_panel(void *context, int64_t task, int thread) {

@@ -1,8 +1,8 @@
 #include "runtime/steps/linear.h"
 
 #include "ir/graph.h"
+#include "runtime/steps/broadcast.h"
 #include "runtime/steps/curve.h"
-#include "support/walk.h"
 
 static bool find_curve(const Node *node, Curve *curve) {
   return curve_from_activation(node->op == OP_MATMUL
@@ -15,12 +15,6 @@ bool linear_accepts(const Step *step, int64_t product_count) {
   Curve curve;
   return step_is_all(step, DTYPE_F32) && find_curve(step->node, &curve) &&
          type_count(&step->results[0]->type) == product_count;
-}
-
-size_t step_reserve(Step *step, size_t bytes) {
-  size_t offset = step->scratch_size;
-  step->scratch_size += (size_t)round_up((int64_t)bytes, BLOCK_ALIGNMENT);
-  return offset;
 }
 
 static bool is_one_row(const Type *type) {
@@ -41,13 +35,9 @@ Linear linear_bind(Step *step) {
 }
 
 static void expand(const View *view, const Type *type, float *target) {
-  int64_t strides[MAX_RANK] = {0};
-  for (int axis = 0; axis < view->type.rank; axis++)
-    if (view->type.dims[axis] != 1)
-      strides[axis + type->rank - view->type.rank] = view->strides[axis];
   const float *source = view->data;
   Walk walk;
-  walk_start(&walk, type->rank, type->dims, 1, (const int64_t *[]){strides});
+  walk_views(&walk, type, 0, &view, 1);
   for (; walk.row < walk.rows; walk_next(&walk))
     for (int64_t i = 0; i < walk.length; i++)
       *target++ = source[walk.offsets[0] + i * walk.steps[0]];
@@ -58,7 +48,7 @@ Epilogue linear_epilogue(const Linear *linear, const Step *step, const StepConte
   const View *residual = step->operands[LINEAR_RESIDUAL];
   Epilogue epilogue = {.bias = bias ? bias->data : NULL, .curve = linear->curve};
   if (linear->expands_residual) {
-    float *expanded = (float *)((char *)context->scratch + linear->residual_offset);
+    float *expanded = step_scratch(context, linear->residual_offset);
     expand(residual, &step->results[0]->type, expanded);
     epilogue.residual = expanded;
     epilogue.residual_stride = type_dim(&step->results[0]->type, -1);

@@ -9,9 +9,6 @@
 // product of `product_count` elements.
 bool linear_accepts(const Step *step, int64_t product_count);
 
-// Reserves `bytes` of the step's scratch during `bind`, and returns their offset.
-size_t step_reserve(Step *step, size_t bytes);
-
 typedef struct Linear {
   Curve curve;
   bool expands_residual; // it is broadcast in a way that no row stride describes

@@ -2,9 +2,8 @@
 // whose rows are not dense is copied a block at a time.
 #include "kernels/cpu/copy.h"
 #include "kernels/cpu/unpacked.h"
-#include "runtime/steps/half_blocks.h"
 #include "runtime/steps/linear.h"
-#include "runtime/steps/paired_blocks.h"
+#include "runtime/steps/product.h"
 #include "runtime/steps/weights.h"
 #include "runtime/steps/zeros.h"
 
@@ -19,10 +18,8 @@ typedef struct {
 } Matrices;
 
 typedef struct {
-  const MatrixKernels *kernels;
-  const PairedKernels *paired;     // used instead, if set
-  const UnpackedKernels *unpacked; // likewise
-  const HalfKernels *half;         // likewise
+  ProductPlan product;
+  const UnpackedKernels *unpacked; // used instead, if set
   const CopyKernels *copier;
   Linear linear;
   Matrices input, weights;
@@ -30,9 +27,7 @@ typedef struct {
   Type batch;
   Type gathered; // if it has axes, the input's rows are copied together from matrices along these
   int64_t result_stride, result_batch_stride;
-  Blocks blocks;
-  double least_zeros;
-  size_t packed_bytes;
+  size_t copies_offset; // of the input's rows, in a thread's memory
 } Matmul;
 
 typedef struct {
@@ -134,7 +129,6 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
   (void)arena;
   Matmul *matmul = step->state;
   const View *weights = step->operands[LINEAR_WEIGHTS];
-  matmul->kernels = ISA_SELECT(matrix_kernels, machine->isa);
   matmul->copier = ISA_SELECT(copy_kernels, machine->isa);
   matmul->linear = linear_bind(step);
   matmul->batch = batch_type(step);
@@ -148,36 +142,28 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
   gather_batches(matmul);
 
   int64_t depth_bytes = matmul->input.depth * (int64_t)sizeof(float);
-  BlockProblem problem = {type_count(&matmul->batch),    matmul->input.outer,
-                          matmul->weights.outer,         matmul->input.depth,
-                          matmul->kernels->tile_columns, depth_bytes};
-  matmul->paired = paired_plan(&problem, problem.depth, weights, machine, &matmul->blocks);
-  matmul->half = half_kernels_for(weights->packing, problem.rows, machine);
-  if (matmul->half) {
-    matmul->blocks = half_blocks(matmul->half, &problem, machine);
-    matmul->packed_bytes = matmul->half->scratch_size(matmul->blocks.most_rows, problem.depth);
-  } else if (matmul->paired) {
-    matmul->packed_bytes = matmul->paired->scratch_size(matmul->blocks.most_rows, problem.depth);
-    step->variant = "paired";
-  } else {
-    matmul->blocks = blocks_plan(&problem, machine);
-    matmul->packed_bytes = weights->packing ? 0 : (size_t)(problem.column_unit * depth_bytes);
-  }
-  if (!weights->packing && problem.rows <= UNPACKED_MOST_ROWS &&
-      (matmul->weights.depth_stride == 1 || matmul->weights.outer_stride == 1)) {
+  BlockProblem problem = {
+      .batches = type_count(&matmul->batch),
+      .rows = matmul->input.outer,
+      .columns = matmul->weights.outer,
+      .depth = matmul->input.depth,
+      .column_unit = ISA_SELECT(matrix_kernels, machine->isa)->tile_columns,
+      .row_bytes = depth_bytes,
+  };
+  matmul->product = product_plan(step, &problem, problem.columns, problem.depth, machine);
+  step->variant = product_variant(&matmul->product, NULL, "paired");
+  if (weights->packing) {
+    matmul->panels = weights_panels(weights, problem.rows);
+  } else if (problem.rows <= UNPACKED_MOST_ROWS &&
+             (matmul->weights.depth_stride == 1 || matmul->weights.outer_stride == 1)) {
     matmul->unpacked = ISA_SELECT(unpacked_kernels, machine->isa);
     step->variant = "few rows";
   }
-  if (weights->packing)
-    matmul->panels = weights_panels(weights, problem.rows);
-  step->variant = matmul->half ? matmul->half->name : weights_variant(weights, step->variant);
-  int64_t copied_rows = copies_rows(matmul) ? matmul->blocks.most_rows : 0;
+  matmul->copies_offset =
+      weights->packing ? matmul->product.scratch_size : (size_t)(problem.column_unit * depth_bytes);
+  int64_t copied_rows = copies_rows(matmul) ? matmul->product.blocks.most_rows : 0;
   step->private_size =
-      matmul->packed_bytes + (size_t)round_up(copied_rows * depth_bytes, BLOCK_ALIGNMENT);
-  step->flops = 2.0 * (double)type_count(&step->results[0]->type) * (double)problem.depth *
-                paired_multiplications(matmul->paired);
-  matmul->least_zeros = zeros_worth_skipping(step, matmul->kernels, problem.columns, problem.depth,
-                                             1 - matmul->blocks.saving);
+      matmul->copies_offset + (size_t)round_up(copied_rows * depth_bytes, BLOCK_ALIGNMENT);
 }
 
 static int64_t matrix_offset(const Matrices *matrices, const Type *batch, int64_t index) {
@@ -216,14 +202,15 @@ static void multiply_by_plain_weights(const Matmul *matmul, const MatrixProduct 
     matmul->unpacked->multiply(&part, matmul->weights.depth_stride, stride);
     return;
   }
+  const MatrixKernels *kernels = matmul->product.plain;
   part.weights = packed;
   for (int64_t column = 0; column < whole->columns; column += part.columns) {
-    part.columns = min_int(matmul->kernels->tile_columns, whole->columns - column);
+    part.columns = min_int(kernels->tile_columns, whole->columns - column);
     part.result = whole->result + column;
     part.epilogue = epilogue_at(&whole->epilogue, 0, column);
-    matmul->kernels->pack(weights + column * stride, matmul->weights.depth_stride, stride,
-                          part.depth, part.columns, packed);
-    matmul->kernels->multiply(&part);
+    kernels->pack(weights + column * stride, matmul->weights.depth_stride, stride, part.depth,
+                  part.columns, packed);
+    kernels->multiply(&part);
   }
 }
 
@@ -231,7 +218,7 @@ static void run_block(void *context, int64_t index, int thread) {
   const Run *run = context;
   const Matmul *matmul = run->step->state;
   View *const *operands = run->step->operands;
-  Block block = blocks_at(&matmul->blocks, index);
+  Block block = blocks_at(&matmul->product.blocks, index);
   char *scratch = step_private(run->context, thread);
   const float *matrix = (const float *)operands[LINEAR_INPUT]->data +
                         matrix_offset(&matmul->input, &matmul->batch, block.batch);
@@ -250,7 +237,8 @@ static void run_block(void *context, int64_t index, int thread) {
       .is_narrow = matmul->weights.outer < PANEL_WIDTH,
   };
   if (copies_rows(matmul))
-    make_rows_dense(matmul, matrix, block.row, &product, (float *)(scratch + matmul->packed_bytes));
+    make_rows_dense(matmul, matrix, block.row, &product,
+                    (float *)(scratch + matmul->copies_offset));
   else
     product.input = matrix + block.row * matmul->input.outer_stride;
   int64_t first = matrix_offset(&matmul->weights, &matmul->batch, block.batch);
@@ -261,21 +249,15 @@ static void run_block(void *context, int64_t index, int thread) {
     return;
   }
   product_set_weights(&product, &matmul->panels, first + block.column * product.depth,
-                      first + blocks_next_column(&matmul->blocks, index) * product.depth);
-  if (matmul->half)
-    matmul->half->multiply(&product, scratch);
-  else if (matmul->paired && run->zero_share == 0)
-    matmul->paired->multiply(&product, paired_norms(operands[LINEAR_WEIGHTS], block.column),
-                             scratch);
-  else
-    matmul->kernels->multiply(&product);
+                      first + blocks_next_column(&matmul->product.blocks, index) * product.depth);
+  product_multiply(&matmul->product, &product, block.column, scratch);
 }
 
 static Status run(const Step *step, const StepContext *context) {
   const Matmul *matmul = step->state;
   Run shared = {step, linear_epilogue(&matmul->linear, step, context), context,
-                zeros_sample(step->operands[LINEAR_INPUT], matmul->least_zeros)};
-  blocks_run(&matmul->blocks, context->pool, run_block, &shared);
+                zeros_sample(step->operands[LINEAR_INPUT], matmul->product.least_zeros)};
+  blocks_run(&matmul->product.blocks, context->pool, run_block, &shared);
   return STATUS_OK;
 }
 

@@ -203,13 +203,8 @@ static void slide_along(const Pooling *pooling, const Rows *rows, Span segment, 
         segment.end - segment.begin, pooling->channels, pooling->output_stride);
 }
 
-typedef struct {
-  const Step *step;
-  const StepContext *context;
-} PoolJob;
-
 static void pool_segments(void *context, int64_t begin, int64_t end, int thread) {
-  const PoolJob *job = context;
+  const StepJob *job = context;
   const Pooling *pooling = job->step->state;
   const WindowAxis *axes = pooling->axes;
   char *scratch = step_private(job->context, thread);
@@ -236,7 +231,7 @@ static void pool_segments(void *context, int64_t begin, int64_t end, int thread)
 static Status run_pool(const Step *step, const StepContext *context) {
   const Pooling *pooling = step->state;
   pool_for_ranges(context->pool, pooling->items, pooling->item_nanoseconds, pool_segments,
-                  &(PoolJob){step, context});
+                  &(StepJob){step, context});
   return STATUS_OK;
 }
 

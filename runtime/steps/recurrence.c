@@ -14,6 +14,8 @@
 // Threads share the cells of each group, and so each keeps to its own part of the matrix.
 #include "runtime/steps/recurrence.h"
 
+#include "kernels/cpu/span.h"
+
 #include <string.h>
 
 // With more sequences a step is bound by arithmetic. That comes sooner if the matrix, of at most
@@ -28,10 +30,6 @@
 #define FEWEST_SHARED_CELLS 192
 
 #define MOST_PREFETCHED_CELLS 128
-
-typedef struct {
-  int64_t begin, end;
-} Range;
 
 // One thread at one step.
 typedef struct {
@@ -59,19 +57,18 @@ int64_t recurrence_group_cells(const Recurrence *layer, bool needs_all_cells) {
 }
 
 // This thread's part of a range, in whole units.
-static Range share_of(const Cursor *cursor, Range range, int64_t unit) {
+static Span share_of(const Cursor *cursor, Span range, int64_t unit) {
   if (cursor->threads == 1)
     return range;
-  int64_t units = divide_up(range.end - range.begin, unit);
-  return (Range){
-      min_int(range.begin + units * cursor->thread / cursor->threads * unit, range.end),
-      min_int(range.begin + units * (cursor->thread + 1) / cursor->threads * unit, range.end)};
+  Span units = span_part(divide_up(span_length(range), unit), cursor->thread, cursor->threads);
+  return (Span){min_int(range.begin + units.begin * unit, range.end),
+                min_int(range.begin + units.end * unit, range.end)};
 }
 
 // Adds weights[gates of `cells`, inputs] times the rows of `input` to this step's sums. If
 // `paired`, `input` is the state, and the new state's product goes to the next step's sums.
 typedef struct {
-  Range cells, gates, inputs;
+  Span cells, gates, inputs;
   const float *input;
   bool paired;
 } Part;
@@ -84,8 +81,8 @@ static void multiply_part(const Cursor *cursor, const Part *part) {
   int64_t copies = part->paired ? 2 : 1;
   MatrixProduct product = {
       .rows = copies * layer->sequences,
-      .columns = (part->gates.end - part->gates.begin) * PANEL_WIDTH,
-      .depth = part->inputs.end - part->inputs.begin,
+      .columns = span_length(part->gates) * PANEL_WIDTH,
+      .depth = span_length(part->inputs),
       .input = (part->paired ? layer->hidden[0] : part->input) + part->inputs.begin,
       .input_stride = layer->width,
       .panel_stride = round_up(layer->cell.cells, PANEL_WIDTH) * layer->outputs,
@@ -97,7 +94,7 @@ static void multiply_part(const Cursor *cursor, const Part *part) {
   float *sums = layer->sums[part->paired ? 0 : cursor->now] + part->gates.begin * PANEL_WIDTH;
   bool few_rows =
       copies * layer->batch <= MOST_ACCUMULATED_ROWS && layer->weights.storage == STORAGE_F32;
-  int64_t blocks = divide_up(part->cells.end - part->cells.begin, PANEL_WIDTH);
+  int64_t blocks = divide_up(span_length(part->cells), PANEL_WIDTH);
   int64_t stride = cursor->now ? -PANEL_WIDTH : PANEL_WIDTH;
   int64_t cell = part->cells.begin + (cursor->now ? (blocks - 1) * PANEL_WIDTH : 0);
   for (; blocks > 0 && product.depth; blocks--, cell += stride) {
@@ -121,10 +118,10 @@ static float *row_at(const Cursor *cursor, const SequenceRows *rows, int64_t seq
 }
 
 // Past its end, a sequence keeps its state and shows zeros. A masked step shows the state.
-static void hold_state(const Cursor *cursor, int64_t sequence, Range outputs) {
+static void hold_state(const Cursor *cursor, int64_t sequence, Span outputs) {
   const Recurrence *layer = cursor->layer;
   int64_t start = sequence * layer->width + outputs.begin;
-  size_t bytes = (size_t)(outputs.end - outputs.begin) * sizeof(float);
+  size_t bytes = (size_t)span_length(outputs) * sizeof(float);
   memcpy(layer->hidden[!cursor->now] + start, layer->hidden[cursor->now] + start, bytes);
   float *output = row_at(cursor, &layer->output, sequence) + outputs.begin;
   if (layer->mask)
@@ -134,7 +131,7 @@ static void hold_state(const Cursor *cursor, int64_t sequence, Range outputs) {
 }
 
 // Gives the new state, or else a result that is still to be multiplied, in `shown`.
-static void finish_cells(const Cursor *cursor, RecurrentFinish finish, Range sequences, Range cells,
+static void finish_cells(const Cursor *cursor, RecurrentFinish finish, Span sequences, Span cells,
                          bool is_state) {
   const Recurrence *layer = cursor->layer;
   int64_t gates = layer->cell.gates;
@@ -153,7 +150,7 @@ static void finish_cells(const Cursor *cursor, RecurrentFinish finish, Range seq
       continue;
     }
     memset(row.sums + cells.begin * gates, 0,
-           (size_t)(round_up(cells.end - cells.begin, PANEL_WIDTH) * gates) * sizeof(float));
+           (size_t)(round_up(span_length(cells), PANEL_WIDTH) * gates) * sizeof(float));
     if (is_state)
       hold_state(cursor, i, cells);
   }
@@ -161,11 +158,11 @@ static void finish_cells(const Cursor *cursor, RecurrentFinish finish, Range seq
 
 static void project(const Cursor *cursor) {
   const Recurrence *layer = cursor->layer;
-  Range own = share_of(cursor, (Range){0, layer->outputs}, PANEL_WIDTH);
+  Span own = share_of(cursor, (Span){0, layer->outputs}, PANEL_WIDTH);
   float *result = layer->hidden[!cursor->now] + own.begin;
   MatrixProduct product = {
       .rows = layer->sequences,
-      .columns = own.end - own.begin,
+      .columns = span_length(own),
       .depth = layer->cell.cells,
       .input = layer->shown,
       .input_stride = layer->width,
@@ -181,7 +178,7 @@ static void project(const Cursor *cursor) {
   for (int64_t i = 0; i < layer->sequences; i++)
     if (is_active(cursor, i))
       memcpy(row_at(cursor, &layer->output, i) + own.begin, result + i * layer->width,
-             (size_t)(own.end - own.begin) * sizeof(float));
+             (size_t)span_length(own) * sizeof(float));
     else
       hold_state(cursor, i, own);
 }
@@ -205,9 +202,9 @@ static void prefetch_to_write(const void *address) {
 }
 
 // What finishing the cells reads and writes is new in every step, so it is far from the core.
-static void prefetch_rows(const Cursor *cursor, Range cells) {
+static void prefetch_rows(const Cursor *cursor, Span cells) {
   const Recurrence *layer = cursor->layer;
-  if (layer->batch > 1 || cells.end - cells.begin > MOST_PREFETCHED_CELLS)
+  if (layer->batch > 1 || span_length(cells) > MOST_PREFETCHED_CELLS)
     return;
   const float *gates = row_at(cursor, &layer->gates, 0);
   for (int64_t cell = cells.begin; cell < cells.end; cell += PANEL_WIDTH) {
@@ -218,7 +215,7 @@ static void prefetch_rows(const Cursor *cursor, Range cells) {
 }
 
 // Asks at once for the state that other threads wrote, and for the lines that this one will write.
-static void prefetch_state(const Cursor *cursor, int parity, Range wanted, Range own) {
+static void prefetch_state(const Cursor *cursor, int parity, Span wanted, Span own) {
   const Recurrence *layer = cursor->layer;
   if (cursor->threads == 1 || layer->batch > 1)
     return;
@@ -231,8 +228,8 @@ static void prefetch_state(const Cursor *cursor, int parity, Range wanted, Range
 // A step that reads the whole matrix.
 static void run_whole_step(const Cursor *cursor) {
   const Recurrence *layer = cursor->layer;
-  Range sequences = {0, layer->sequences};
-  Range cells = {0, layer->cell.cells};
+  Span sequences = {0, layer->sequences};
+  Span cells = {0, layer->cell.cells};
   Part part = {.cells = share_of(cursor, cells, PANEL_WIDTH),
                .gates = {0, layer->cell.gates - has_early_reset(layer)},
                .inputs = {0, has_zero_state(cursor) ? 0 : layer->outputs},
@@ -243,7 +240,7 @@ static void run_whole_step(const Cursor *cursor) {
   if (has_early_reset(layer)) {
     finish_cells(cursor, layer->kernels->gru_reset, sequences, part.cells, false);
     team_barrier(cursor->team, cursor->thread);
-    part.gates = (Range){part.gates.end, layer->cell.gates};
+    part.gates = (Span){part.gates.end, layer->cell.gates};
     part.input = layer->shown;
     multiply_part(cursor, &part);
   }
@@ -261,18 +258,18 @@ static void run_whole_step(const Cursor *cursor) {
 }
 
 // The cells at a position in this step's order of groups; empty past the end.
-static Range group_at(const Cursor *cursor, int64_t position) {
+static Span group_at(const Cursor *cursor, int64_t position) {
   const Recurrence *layer = cursor->layer;
   if (position >= cursor->groups)
-    return (Range){0};
+    return (Span){0};
   int64_t begin = (cursor->now ? cursor->groups - 1 - position : position) * layer->group_cells;
-  return (Range){begin, min_int(begin + layer->group_cells, layer->cell.cells)};
+  return (Span){begin, min_int(begin + layer->group_cells, layer->cell.cells)};
 }
 
 // The first step has had no start, so there it also takes in the groups that follow.
 static void multiply_diagonal(const Cursor *cursor, int64_t position) {
   const Recurrence *layer = cursor->layer;
-  Range group = group_at(cursor, position);
+  Span group = group_at(cursor, position);
   Part part = {.cells = share_of(cursor, group, PANEL_WIDTH),
                .gates = {0, layer->cell.gates},
                .inputs = {group.begin, cursor->step == 0 ? layer->cell.cells : group.end},
@@ -282,12 +279,12 @@ static void multiply_diagonal(const Cursor *cursor, int64_t position) {
 }
 
 // With the inputs of the groups from position `first` to before `end`.
-static void multiply_finished(const Cursor *cursor, Range cells, int64_t first, int64_t end) {
+static void multiply_finished(const Cursor *cursor, Span cells, int64_t first, int64_t end) {
   const Recurrence *layer = cursor->layer;
   if (first >= end)
     return;
-  Range a = group_at(cursor, first);
-  Range b = group_at(cursor, end - 1);
+  Span a = group_at(cursor, first);
+  Span b = group_at(cursor, end - 1);
   Part part = {.cells = cells,
                .gates = {0, layer->cell.gates},
                .inputs = {min_int(a.begin, b.begin), max_int(a.end, b.end)},
@@ -297,7 +294,7 @@ static void multiply_finished(const Cursor *cursor, Range cells, int64_t first, 
 }
 
 // A large layer's waits are short beside its work, which is better read in long runs.
-static void multiply_large_group(const Cursor *cursor, int64_t position, Range own) {
+static void multiply_large_group(const Cursor *cursor, int64_t position, Span own) {
   if (position == 0)
     team_wait(cursor->team, cursor->thread);
   multiply_diagonal(cursor, position);
@@ -307,7 +304,7 @@ static void multiply_large_group(const Cursor *cursor, int64_t position, Range o
 
 // News from another core can take as long as a group's arithmetic. So each wait comes after work
 // that does not need the group finished last, and where there is more such work, before it too.
-static void multiply_small_group(const Cursor *cursor, int64_t position, Range own) {
+static void multiply_small_group(const Cursor *cursor, int64_t position, Span own) {
   bool is_last = position + 1 == cursor->groups;
   if (is_last)
     multiply_finished(cursor, own, 0, position - 1);
@@ -325,7 +322,7 @@ static void multiply_small_group(const Cursor *cursor, int64_t position, Range o
 
 // The same sums in the same order, for one thread, which reads them in longer runs.
 // Narrow weights round at the end of each run, so they must be cut as for several threads.
-static void multiply_group_alone(const Cursor *cursor, int64_t position, Range own) {
+static void multiply_group_alone(const Cursor *cursor, int64_t position, Span own) {
   int64_t cut = cursor->now ? max_int(position - 1, 0) : 0;
   multiply_diagonal(cursor, position);
   multiply_finished(cursor, own, 0, cut);
@@ -334,7 +331,7 @@ static void multiply_group_alone(const Cursor *cursor, int64_t position, Range o
 
 static void run_group(const Cursor *cursor, int64_t position) {
   const Recurrence *layer = cursor->layer;
-  Range own = share_of(cursor, group_at(cursor, position), PANEL_WIDTH);
+  Span own = share_of(cursor, group_at(cursor, position), PANEL_WIDTH);
   prefetch_rows(cursor, own);
   if (layer->cell.cells > MOST_CACHED_CELLS)
     multiply_large_group(cursor, position, own);
@@ -344,16 +341,16 @@ static void run_group(const Cursor *cursor, int64_t position) {
     multiply_small_group(cursor, position, own);
   if (cursor->threads > 1)
     prefetch_to_write(team_signal(cursor->team, cursor->thread));
-  finish_cells(cursor, finish_of(layer), (Range){0, layer->sequences}, own, true);
+  finish_cells(cursor, finish_of(layer), (Span){0, layer->sequences}, own, true);
   team_arrive(cursor->team, cursor->thread);
 }
 
 static void copy_own_cells(const Cursor *cursor, float *target, const float *source) {
   const Recurrence *layer = cursor->layer;
   for (int64_t position = 0; position < cursor->groups; position++) {
-    Range own = share_of(cursor, group_at(cursor, position), PANEL_WIDTH);
+    Span own = share_of(cursor, group_at(cursor, position), PANEL_WIDTH);
     for (int64_t start = own.begin; start < layer->sequences * layer->width; start += layer->width)
-      memcpy(target + start, source + start, (size_t)(own.end - own.begin) * sizeof(float));
+      memcpy(target + start, source + start, (size_t)span_length(own) * sizeof(float));
   }
 }
 

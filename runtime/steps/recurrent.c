@@ -1,6 +1,7 @@
 // lstm, gru and rnn in f32. Threads take whole directions or runs of sequences where that keeps
 // them all busy; otherwise they share the cells of each step.
 #include "ir/recurrent.h"
+#include "kernels/cpu/span.h"
 #include "runtime/step.h"
 #include "runtime/steps/curve.h"
 #include "runtime/steps/recurrence.h"
@@ -212,9 +213,10 @@ static void run_slice(const Job *job, int64_t index, int thread, Pool *pool) {
   const Step *step = job->step;
   const RecurrentStep *state = step->state;
   int64_t direction = index / state->slices;
-  int64_t first = state->sizes.batch * (index % state->slices) / state->slices;
+  Span sequences = span_part(state->sizes.batch, index % state->slices, state->slices);
+  int64_t first = sequences.begin;
   Recurrence layer = state->layer;
-  layer.sequences = state->sizes.batch * (index % state->slices + 1) / state->slices - first;
+  layer.sequences = span_length(sequences);
   aim_layer(&layer, job, direction, first);
   recurrence_start(&layer, step_private(job->context, thread));
   copy_state(&layer, step->operands[RECURRENT_HIDDEN], direction, first, layer.hidden[0], false);

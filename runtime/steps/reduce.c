@@ -1,4 +1,5 @@
 // reduce, as one stage for each run of neighbouring axes, outermost first.
+#include "kernels/cpu/span.h"
 #include "runtime/steps/slabs.h"
 
 #define ELEMENT_NANOSECONDS 0.08
@@ -110,12 +111,11 @@ static void fold_parts(void *context, int64_t begin, int64_t end, int thread) {
   const Stage *tall = &job->plan->tall;
   Slabs slabs = tall->job.slabs;
   for (int64_t part = begin; part < end; part++) {
-    int64_t first = part * slabs.length / job->plan->parts;
-    int64_t rows = (part + 1) * slabs.length / job->plan->parts - first;
+    Span rows = span_part(slabs.length, part, job->plan->parts);
     for (int64_t column = 0; column < slabs.inner; column += LINES_MOST_COLUMNS)
       fold_lines(tall,
-                 &(Lines){job->source + first * tall->job.source_stride + column,
-                          job->target + part * slabs.inner + column, rows,
+                 &(Lines){job->source + rows.begin * tall->job.source_stride + column,
+                          job->target + part * slabs.inner + column, span_length(rows),
                           min_int(slabs.inner - column, LINES_MOST_COLUMNS),
                           tall->job.source_stride},
                  0);

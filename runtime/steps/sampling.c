@@ -13,11 +13,6 @@ typedef struct {
   int64_t height, width, channels;
 } Sampling;
 
-typedef struct {
-  const Step *step;
-  const StepContext *context;
-} Job;
-
 static void bind_sampling(Step *step, const Machine *machine, Arena *arena) {
   (void)arena;
   const Dim *dims = step->operands[0]->type.dims;
@@ -90,7 +85,7 @@ static void list_bin(const RoiExtent *extent, int64_t bin, Line *line) {
 }
 
 static void pool_bin_rows(void *context, int64_t begin, int64_t end, int thread) {
-  const Job *job = context;
+  const StepJob *job = context;
   const Sampling *sampling = job->step->state;
   const View *result = job->step->results[0];
   int64_t pixels = sampling->height * sampling->width;
@@ -130,7 +125,7 @@ static Status run_regions(const Step *step, const StepContext *context) {
   }
   pool_for_ranges(context->pool, count * pool->height,
                   (double)pool->width * (40 + (double)sampling->channels / 2), pool_bin_rows,
-                  &(Job){step, context});
+                  &(StepJob){step, context});
   return STATUS_OK;
 }
 

@@ -14,11 +14,6 @@ typedef struct {
   int64_t frames, groups; // of each signal
 } State;
 
-typedef struct {
-  const Step *step;
-  const StepContext *context;
-} Job;
-
 static bool accepts(const Step *step) {
   return step->node->op == OP_POWER_SPECTRUM && step_is_all(step, DTYPE_F32);
 }
@@ -37,7 +32,7 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
 }
 
 static void run_groups(void *context, int64_t begin, int64_t end, int thread) {
-  const Job *job = context;
+  const StepJob *job = context;
   const Step *step = job->step;
   const State *state = step->state;
   Spectra spectra = state->spectra;
@@ -60,7 +55,7 @@ static Status run(const Step *step, const StepContext *context) {
   const Type *x = &step->operands[0]->type;
   pool_for_ranges(context->pool, type_span(x, 0, x->rank - 1) * state->groups,
                   NANOSECONDS_PER_SAMPLE * (double)state->spectra.size, run_groups,
-                  &(Job){step, context});
+                  &(StepJob){step, context});
   return STATUS_OK;
 }
 

@@ -1,6 +1,7 @@
 // Transposed convolution whose kernel is its stride, as in U-Net's decoder. Each result pixel comes
 // from one input pixel and one tap, so a line of the input makes a plain product for each tap.
 #include "ir/packing.h"
+#include "kernels/cpu/span.h"
 #include "runtime/steps/conv_weights.h"
 #include "runtime/steps/linear.h"
 
@@ -65,13 +66,13 @@ static void run_pieces(void *context, int64_t begin, int64_t end, int thread) {
   };
   for (int64_t index = begin; index < end; index++) {
     int64_t line = index / spread->pieces;
-    int64_t left = index % spread->pieces * x->input / spread->pieces;
-    product.rows = (index % spread->pieces + 1) * x->input / spread->pieces - left;
+    Span piece = span_part(x->input, index % spread->pieces, spread->pieces);
+    product.rows = span_length(piece);
     product.input = input + line / y->input * shape->image_stride +
-                    line % y->input * shape->strides[1] + left * shape->strides[2];
+                    line % y->input * shape->strides[1] + piece.begin * shape->strides[2];
     for (int64_t tap = 0; tap < conv_taps(shape); tap++) {
-      int64_t pixel =
-          (line * y->stride + tap / x->stride) * x->output + left * x->stride + tap % x->stride;
+      int64_t pixel = (line * y->stride + tap / x->stride) * x->output + piece.begin * x->stride +
+                      tap % x->stride;
       product.weights = weights + tap * shape->channels * PANEL_WIDTH;
       product.result = (float *)run->step->results[0]->data + pixel * stride;
       product.epilogue = epilogue_at(&run->epilogue, pixel, 0);

@@ -79,13 +79,8 @@ static inline void select_keys(Selection selection, const char *line, bool is_fl
   }
 }
 
-typedef struct {
-  const Step *step;
-  const StepContext *context;
-} Job;
-
 static void select_lines(void *context, int64_t begin, int64_t end, int thread) {
-  const Job *job = context;
+  const StepJob *job = context;
   const Step *step = job->step;
   const Selection *selection = step->state;
   const int64_t size = sizeof(uint32_t);
@@ -114,7 +109,7 @@ static Status run(const Step *step, const StepContext *context) {
   const Selection *selection = step->state;
   pool_for_ranges(context->pool, selection->slabs.outer * selection->slabs.inner,
                   (double)(selection->slabs.length + 40 * selection->k), select_lines,
-                  &(Job){step, context});
+                  &(StepJob){step, context});
   return STATUS_OK;
 }
 

@@ -165,8 +165,7 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
     step->private_size = conv->sums_bytes + row_bytes * (size_t)conv->plan.tile_stride;
   }
   winograd_weights_reserve(&conv->weights, step);
-  if (step->private_size < conv->redo.private_size)
-    step->private_size = conv->redo.private_size;
+  step_need_private(step, conv->redo.private_size);
   step->variant = arena_format(arena, "winograd %dx%d%s", conv->plan.axes[1].tile,
                                conv->plan.axes[2].tile, conv->split.is_staged ? ", staged" : "");
   step->flops = tile_flops(&conv->plan, shape.columns) * (double)(tiles * shape.groups);
@@ -225,7 +224,7 @@ static void run_staged(Run *run) {
                 .result = result->data,
                 .result_stride = view_row_stride(result),
                 .epilogue = run->epilogue},
-      .scratch = (float *)((char *)run->context->scratch + conv->staged_offset),
+      .scratch = step_scratch(run->context, conv->staged_offset),
   };
   run->spoilt = !winograd_stages_run(&stages, run->context->pool);
 }

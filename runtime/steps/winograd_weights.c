@@ -81,7 +81,7 @@ static float *private_floats(const WinogradWeights *weights, const StepContext *
 }
 
 static float *shared_floats(const WinogradWeights *weights, const StepContext *context) {
-  return (float *)((char *)context->scratch + weights->shared_offset);
+  return step_scratch(context, weights->shared_offset);
 }
 
 typedef struct {

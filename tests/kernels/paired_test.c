@@ -79,12 +79,12 @@ KERNEL_TEST(paired, rows_and_columns_stay_apart, 6) {
 }
 
 // The few rows that can be paired must be, whichever others the threads put in their block.
-KERNEL_TEST(paired, few_rows_in_range, 3) {
-  const int64_t rows = 201 + trial->round;
+KERNEL_TEST(paired, few_rows_in_range, 4) {
+  const int64_t rows = 201 + 4 * trial->round;
   const int64_t depth = DEPTH_FOR(true);
   Value *x = trial_input(trial, TYPE_OF(DTYPE_F32, rows, depth), 0, 1);
   float *input = trial_tensor(trial, x)->data;
-  for (int64_t i = (3 - trial->round) * depth; i < rows * depth; i++)
+  for (int64_t i = 3 * depth; i < rows * depth; i++)
     input[i] *= 1e20F;
   Value *weights = trial_constant(trial, TYPE_OF(DTYPE_F32, depth, 224), 0, 1);
   CHECK(trial, BUILD(trial->builder, OP_MATMUL, NULL, x, weights), .kind = "matmul",
