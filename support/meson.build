@@ -10,6 +10,7 @@ cold_sources += files(
   'file.c',
   'npy.c',
   'processors.c',
+  'riff.c',
   'status.c',
   'suggest.c',
 )

@@ -85,6 +85,21 @@ def test_damaged_wav(tools):
         assert path.name in tools.aclrun(echo(tools, "f32[?]"), "-i", path, status=1).stderr
 
 
+def test_a_wav_that_is_cut_off_inside_its_data(tools):
+    path = wav(tools)
+    path.write_bytes(path.read_bytes()[:-40])
+    error = tools.aclrun(echo(tools, "f32[?]"), "-i", path, status=1).stderr
+    assert "cut off: it has 60 of its 100 bytes" in error
+
+
+@pytest.mark.parametrize("size", [0, 0x7FFFF000, 0xFFFFFFFF])
+def test_a_wav_that_was_written_to_a_pipe(tools, size):
+    path = wav(tools)
+    clean, stated = path.read_bytes(), struct.pack("<I", size)
+    path.write_bytes(clean[:4] + stated + clean[8:40] + stated + clean[44:])
+    np.testing.assert_array_equal(tools.run(echo(tools, "f32[?]"), None, "-i", path)["x"], WAVE)
+
+
 def test_a_stream_carries_state(tools):
     start = np.ones((1, 5), np.float32)
     outputs = tools.run(tools.compile(RUNNING_SUM), {"sum": start}, "-i", wav(tools), "--stream")

@@ -89,9 +89,8 @@ static Status feed_contents(Arena *arena, const Job *job, const char *name, cons
     return input_from_image(arena, job, input, file, &feeds[input]);
   }
   if (sound_has_magic(file)) {
-
     TRY(claim_input(job, feeds, name ? name : input_for_sound(job), &input));
-    return input_from_sound(arena, job, input, path, feeds);
+    return input_from_sound(arena, job, input, file, feeds);
   }
   const char *suffix = strrchr(path, '.');
   if (suffix && strcmp(suffix, ".pb") == 0)

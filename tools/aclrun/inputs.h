@@ -22,8 +22,7 @@ const char *input_description(Arena *arena, const aclc_port *port);
 
 // For inputs.c.
 MUST_USE Status input_from_image(Arena *arena, const Job *job, int input, Bytes file, Feed *feed);
-MUST_USE Status input_from_sound(Arena *arena, const Job *job, int input, const char *path,
-                                 Feed *feeds);
+MUST_USE Status input_from_sound(Arena *arena, const Job *job, int input, Bytes file, Feed *feeds);
 
 // The input that a WAV file without a name goes to; NULL if nothing marks one out.
 const char *input_for_sound(const Job *job);

@@ -89,17 +89,17 @@ static Status feed_samples(Arena *arena, const Job *job, const aclc_port *port, 
   return STATUS_OK;
 }
 
-Status input_from_sound(Arena *arena, const Job *job, int input, const char *path, Feed *feeds) {
+Status input_from_sound(Arena *arena, const Job *job, int input, Bytes file, Feed *feeds) {
   const aclc_port *port = aclc_model_input(job->model, input);
   Sound sound;
-  TRY(sound_read(arena, path, &sound));
+  TRY(sound_read(arena, file, &sound));
   const char *file_input = aclc_model_metadata(job->model, "wav_input", NULL);
   if (file_input && strcmp(file_input, port->name) == 0) {
     if (job->settings->stream)
       return status_error("input \"%s\" takes a whole WAV file, so it cannot stream", port->name);
-    Bytes file;
-    TRY(sound_encode(arena, &sound, &file));
-    feeds[input].tensor = (aclc_tensor){ACLC_U8, 1, {(int64_t)file.size}, file.data};
+    Bytes plain;
+    TRY(sound_encode(arena, &sound, &plain));
+    feeds[input].tensor = (aclc_tensor){ACLC_U8, 1, {(int64_t)plain.size}, plain.data};
   } else {
     TRY(feed_samples(arena, job, port, &sound, &feeds[input]));
   }

@@ -60,14 +60,69 @@ Status sound_encode(Arena *arena, const Sound *sound, Bytes *file) {
 #ifdef WITH_SOUND
 
 #include "support/library.h"
+#include "support/numbers.h"
+#include "support/riff.h"
 
+#include <inttypes.h>
 #include <pthread.h>
 #include <sndfile.h>
+
+// A program that writes to a pipe cannot know the size of its data. It states 0, or about 2 or 4
+// GB.
+#define SMALLEST_STREAMED_SIZE 0x7fff0000
 
 typedef struct {
   void *library;
   SNDFILE *file;
+  Bytes bytes;
+  sf_count_t position;
 } SoundReader;
+
+static sf_count_t memory_size(void *context) {
+  return (sf_count_t)((const SoundReader *)context)->bytes.size;
+}
+
+static sf_count_t memory_tell(void *context) {
+  return ((const SoundReader *)context)->position;
+}
+
+static sf_count_t memory_seek(sf_count_t offset, int whence, void *context) {
+  SoundReader *reader = context;
+  sf_count_t origin = whence == SEEK_END   ? memory_size(reader)
+                      : whence == SEEK_CUR ? reader->position
+                                           : 0;
+  if (offset < -origin || offset > INT64_MAX - origin)
+    return -1;
+  reader->position = origin + offset;
+  return reader->position;
+}
+
+static sf_count_t memory_read(void *target, sf_count_t size, void *context) {
+  SoundReader *reader = context;
+  size = min_int(size, memory_size(reader) - reader->position);
+  if (size <= 0)
+    return 0;
+  memcpy(target, reader->bytes.data + reader->position, (size_t)size);
+  reader->position += size;
+  return size;
+}
+
+// libsndfile reads a file that is cut off as if it were whole, and one of size 0 as empty.
+static Status check_data_size(Arena *arena, Bytes *file) {
+  RiffChunk data = riff_find(*file, "data");
+  if (data.size > data.available && data.size < SMALLEST_STREAMED_SIZE)
+    return status_error("the WAV file is cut off: it has %" PRId64 " of its %" PRId64
+                        " bytes of sound",
+                        data.available, data.size);
+  if (data.data && data.size == 0 &&
+      riff_number(file->data + offsetof(WavFile, riff_size), 4) !=
+          (int64_t)(file->size - offsetof(WavFile, wave))) {
+    uint8_t *copy = arena_copy(arena, file->data, file->size);
+    memset(copy + (data.data - file->data) - sizeof(uint32_t), 0xff, sizeof(uint32_t));
+    *file = (Bytes){copy, file->size};
+  }
+  return STATUS_OK;
+}
 
 static void close_reader(void *resource) {
   const SoundReader *reader = resource;
@@ -75,10 +130,12 @@ static void close_reader(void *resource) {
     LIBRARY_CALL(reader->library, sf_close, reader->file);
 }
 
-static Status open_file(SoundReader *reader, const char *path, SF_INFO *info) {
+static Status open_file(SoundReader *reader, SF_INFO *info) {
+  static SF_VIRTUAL_IO memory = {
+      .get_filelen = memory_size, .seek = memory_seek, .read = memory_read, .tell = memory_tell};
   static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // libsndfile keeps this error globally
   pthread_mutex_lock(&lock);
-  reader->file = LIBRARY_CALL(reader->library, sf_open, path, SFM_READ, info);
+  reader->file = LIBRARY_CALL(reader->library, sf_open_virtual, &memory, SFM_READ, info, reader);
   Status status = reader->file ? STATUS_OK
                                : status_error("the WAV file cannot be read: %s",
                                               LIBRARY_CALL(reader->library, sf_strerror, NULL));
@@ -86,12 +143,14 @@ static Status open_file(SoundReader *reader, const char *path, SF_INFO *info) {
   return status;
 }
 
-Status sound_read(Arena *arena, const char *path, Sound *sound) {
+Status sound_read(Arena *arena, Bytes file, Sound *sound) {
+  TRY(check_data_size(arena, &file));
   SoundReader *reader = ARENA_NEW(arena, SoundReader);
+  reader->bytes = file;
   TRY(library_open("libsndfile.so.1", &reader->library));
   arena_on_destroy(arena, close_reader, reader);
   SF_INFO info = {0};
-  TRY(open_file(reader, path, &info));
+  TRY(open_file(reader, &info));
   float *samples = arena_array(arena, (size_t)info.frames, info.channels * sizeof(float));
   int64_t frames =
       LIBRARY_CALL(reader->library, sf_readf_float, reader->file, samples, info.frames);
@@ -103,8 +162,8 @@ Status sound_read(Arena *arena, const char *path, Sound *sound) {
 
 #else
 
-Status sound_read(Arena *arena, const char *path, Sound *sound) {
-  (void)arena, (void)path, (void)sound;
+Status sound_read(Arena *arena, Bytes file, Sound *sound) {
+  (void)arena, (void)file, (void)sound;
   return status_error("this build reads no sound; build with libsndfile");
 }
 

@@ -12,7 +12,7 @@ typedef struct {
 
 bool sound_has_magic(Bytes file);
 
-MUST_USE Status sound_read(Arena *arena, const char *path, Sound *sound);
+MUST_USE Status sound_read(Arena *arena, Bytes file, Sound *sound);
 
 // The mean of a frame's channels.
 float sound_mono(const Sound *sound, int64_t frame);
