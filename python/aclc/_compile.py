@@ -4,17 +4,29 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
+
 from . import _native
 from ._arrays import aligned_copy
 from ._model import Model, load
+
+
+def _text(value: Any) -> str:
+    """A shape, in which None is an open dimension, or a constant."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return ",".join(map(_text, value))
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "?" if value is None else str(value)
 
 
 def _values(value: Any) -> Iterator[str | None]:
     """What the command line would give for an option, once for each time it repeats it."""
     if isinstance(value, Mapping):
         for name, item in value.items():
-            is_shape = isinstance(item, list | tuple)
-            yield f"{name}={'x'.join(map(str, item)) if is_shape else item}"
+            yield f"{name}={_text(item)}"
     elif isinstance(value, list | tuple):
         yield from map(str, value)
     elif value is True:

@@ -53,7 +53,9 @@ static PyObject *compile_source(const char *path, const Py_buffer *bytes, const 
         out ? aclc_network_write(network, out) : aclc_network_write_memory(network, &data, &size);
   PyEval_RestoreThread(thread);
   PyObject *result = NULL;
-  bool goes_on = error ? raise_error(error) : give_notices(network);
+  bool goes_on = !error && give_notices(network);
+  if (error)
+    raise_error(error);
   if (goes_on && out)
     result = Py_NewRef(Py_None);
   else if (goes_on)

@@ -23,6 +23,14 @@ def test_compiles_to_a_file_and_loads_it(aclc, tmp_path):
         np.testing.assert_array_equal(model.run(X)["y"], 2 * X, strict=True)
 
 
+@pytest.mark.parametrize("bias", [[1, 2, 3], np.float32([[1, 2, 3]])])
+def test_shapes_and_constants_are_python_values(aclc, bias):
+    source = b"""input %x: f32[?,?] input %b: f32[1,3] input %on: bool[]
+        %sum = add(%x, %b) %y = select(%on, %sum, %x) output %y"""
+    model = aclc.compile(source, shape={"x": (None, 3)}, const={"b": bias, "on": True})
+    np.testing.assert_array_equal(model.run(X)["y"], X + bias)
+
+
 def test_results_belong_to_the_caller(aclc):
     model = aclc.compile(DOUBLING)
     first = model.run({"x": X})["y"]
