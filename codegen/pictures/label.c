@@ -39,12 +39,21 @@ const char *label_family(const Node *node) {
     LINEAR_OPERATORS(FAMILY_CASE)
   case OP_CONV:
   case OP_CONV_TRANSPOSE:
+  case OP_INTEGER_CONV:
+  case OP_INTEGER_MATMUL:
+  case OP_INTEGER_BATCH_MATMUL:
     return "product";
+  case OP_INTEGER_ADD:
+  case OP_INTEGER_MUL:
+  case OP_LOOKUP:
+    return "elementwise";
+    INTEGER_LSTM_OPERATORS(FAMILY_CASE)
     RECURRENT_OPERATORS(FAMILY_CASE)
     return "recurrent";
     REDUCE_OPERATORS(FAMILY_CASE)
   case OP_MAX_POOL:
   case OP_AVERAGE_POOL:
+  case OP_INTEGER_AVERAGE_POOL:
     return "reduce";
   default:
     return node->region_count ? "control" : "move";

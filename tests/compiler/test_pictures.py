@@ -1,5 +1,6 @@
 """--emit dot and --emit html. Names from a model must stay text in both."""
 
+import re
 import shutil
 from html.parser import HTMLParser
 from xml.etree import ElementTree
@@ -68,6 +69,13 @@ def test_html_of_a_model_that_cannot_be_scheduled(tools):
     page = write_page(tools, "input %x: f32[?] %y = reshape(%x, [3, -1]) output %y").read_text()
     assert "pin them with --shape" in page
     assert "<svg" in page
+
+
+def test_integer_layers_have_the_colours_of_their_float_kin(tools, corpus):
+    path = tools.path(".html")
+    tools.aclc(corpus / "resnet8_int8/model.tflite", "--emit", "html", "-o", path)
+    families = re.findall(r"<g class='(\w+)' transform.*\ninteger_conv", path.read_text())
+    assert set(families) == {"product"}
 
 
 def test_dot(tools):
