@@ -18,6 +18,7 @@ compiler_sources += files(
   'driver/float_layers.c',
   'driver/import.c',
   'driver/io_layout.c',
+  'driver/loading.c',
   'driver/network.c',
   'driver/options.c',
   'driver/pipeline.c',

@@ -17,8 +17,6 @@
 // The largest bf16. A larger weight might round to infinity, in any narrow type.
 #define LARGEST_NARROW_WEIGHT 0x1.FEp127F
 
-typedef ARRAY(Value *) Values;
-
 // What has been made from one value.
 typedef struct {
   Quantized source;

@@ -6,6 +6,7 @@ compiler_sources += files(
   'common/diagonals.c',
   'common/einsum.c',
   'common/fake_quantize.c',
+  'common/formulas.c',
   'common/resampling.c',
   'common/segments.c',
   'common/slicing.c',

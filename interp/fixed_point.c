@@ -66,9 +66,8 @@ static int64_t wide_times(int64_t a, int64_t b) {
   return (a * b + (1 << 30)) >> 31;
 }
 
-// Powers of four bring x to [1/4, 1) with 28 bits of fraction, where five Newton steps start
-// from 1.
-// 1 / sqrt(x), and 1 for an x below 1.
+// 1 / sqrt(x), and 1 for an x below 1. Powers of four bring x to [1/4, 1) with 28 bits of fraction,
+// where five Newton steps start from 1.
 static FixedPoint inverse_root(int32_t x) {
   enum { WIDE_ONE = 1 << 28, ROOT_OF_HALF = 1518500250 };
   if (x <= 1)

@@ -16,7 +16,7 @@ static Parameter parameter_of(const Evaluation *evaluation, int operand) {
   const Tensor *tensor = evaluation->operands[operand];
   if (!tensor || tensor_count(tensor) == 1)
     return (Parameter){.tensor = tensor, .uniform = true};
-  int axis = (int)(attributes->axis < 0 ? attributes->axis + x->rank : attributes->axis);
+  int axis = axis_from_start(attributes->axis, x->rank);
   return (Parameter){tensor, false, type_span(x, axis + 1, x->rank), x->dims[axis],
                      attributes->block_size};
 }

@@ -25,12 +25,12 @@ static int64_t group_of(const Groups *groups, int64_t element) {
 }
 
 static unsigned axis_bit(const Type *type, int64_t axis) {
-  return BIT(axis < 0 ? axis + type->rank : axis);
+  return BIT(axis_from_start(axis, type->rank));
 }
 
 // The position of an element along an axis.
 static int64_t position_along(const Type *type, int64_t axis, int64_t element) {
-  int resolved = (int)(axis < 0 ? axis + type->rank : axis);
+  int resolved = axis_from_start(axis, type->rank);
   return element / type_span(type, resolved + 1, type->rank) % type->dims[resolved];
 }
 

@@ -15,22 +15,22 @@ typedef struct {
   Tap *taps; // those inside the input
   int64_t tap_count;
   double padded_count; // of the kernel cells inside the input or its padding
-} Walk;
+} Sweep;
 
-static Walk walk_create(const Evaluation *evaluation, const Type *weights) {
+static Sweep sweep_create(const Evaluation *evaluation, const Type *weights) {
   const Type *input = &evaluation->operands[0]->type;
-  Walk walk = {.rank = input->rank - 2,
-               .transposed = evaluation->node->op == OP_CONV_TRANSPOSE,
-               .input_cells = type_span(input, 1, input->rank - 1),
-               .output_cells = 1};
-  window_axes(evaluation->node, input, weights, walk.axes);
+  Sweep sweep = {.rank = input->rank - 2,
+                 .transposed = evaluation->node->op == OP_CONV_TRANSPOSE,
+                 .input_cells = type_span(input, 1, input->rank - 1),
+                 .output_cells = 1};
+  window_axes(evaluation->node, input, weights, sweep.axes);
   int64_t capacity = 1;
-  for (int i = 0; i < walk.rank; i++) {
-    walk.output_cells *= walk.axes[i].output;
-    capacity *= clamp_int(walk.axes[i].input, 1, walk.axes[i].kernel);
+  for (int i = 0; i < sweep.rank; i++) {
+    sweep.output_cells *= sweep.axes[i].output;
+    capacity *= clamp_int(sweep.axes[i].input, 1, sweep.axes[i].kernel);
   }
-  walk.taps = ARENA_ARRAY(evaluation->scratch, Tap, (size_t)capacity);
-  return walk;
+  sweep.taps = ARENA_ARRAY(evaluation->scratch, Tap, (size_t)capacity);
+  return sweep;
 }
 
 // The number of kernel cells that lie before `limit`, if the first lies at `start`.
@@ -39,8 +39,9 @@ static int64_t cells_before(const WindowAxis *axis, int64_t start, int64_t limit
 }
 
 // The input cell under a kernel cell, or -1.
-static int64_t source_cell(const Walk *walk, const WindowAxis *axis, int64_t output, int64_t cell) {
-  if (!walk->transposed)
+static int64_t source_cell(const Sweep *sweep, const WindowAxis *axis, int64_t output,
+                           int64_t cell) {
+  if (!sweep->transposed)
     return output * axis->stride + cell * axis->dilation - axis->pad_start;
   int64_t spread = output + axis->pad_start - cell * axis->dilation;
   if (spread < 0 || spread % axis->stride || spread / axis->stride >= axis->input)
@@ -49,35 +50,35 @@ static int64_t source_cell(const Walk *walk, const WindowAxis *axis, int64_t out
 }
 
 // Lists the taps in row-major order: each axis, from the last, repeats the taps of those after it.
-static void walk_to(Walk *walk, int64_t output_cell) {
+static void sweep_to(Sweep *sweep, int64_t output_cell) {
   Tap stride = {1, 1};
-  walk->taps[0] = (Tap){0};
-  walk->tap_count = 1;
-  walk->padded_count = 1;
-  for (int i = walk->rank - 1; i >= 0; i--) {
-    const WindowAxis *axis = &walk->axes[i];
+  sweep->taps[0] = (Tap){0};
+  sweep->tap_count = 1;
+  sweep->padded_count = 1;
+  for (int i = sweep->rank - 1; i >= 0; i--) {
+    const WindowAxis *axis = &sweep->axes[i];
     int64_t output = output_cell % axis->output;
     output_cell /= axis->output;
     int64_t first = 0;
     int64_t end = axis->kernel;
-    if (!walk->transposed) {
-      int64_t start = source_cell(walk, axis, output, 0);
+    if (!sweep->transposed) {
+      int64_t start = source_cell(sweep, axis, output, 0);
       first = cells_before(axis, start, 0);
       end = cells_before(axis, start, axis->input);
-      walk->padded_count *= (double)cells_before(axis, start, axis->input + axis->pad_end);
+      sweep->padded_count *= (double)cells_before(axis, start, axis->input + axis->pad_end);
     }
-    int64_t block = walk->tap_count;
+    int64_t block = sweep->tap_count;
     Tap origin = {0}; // what has been added to the first block
-    walk->tap_count = 0;
+    sweep->tap_count = 0;
     for (int64_t cell = first; cell < end; cell++) {
-      int64_t source = source_cell(walk, axis, output, cell);
+      int64_t source = source_cell(sweep, axis, output, cell);
       if (source < 0)
         continue;
       Tap shift = {cell * stride.kernel - origin.kernel, source * stride.input - origin.input};
-      origin = walk->tap_count ? origin : shift;
+      origin = sweep->tap_count ? origin : shift;
       for (int64_t k = 0; k < block; k++)
-        walk->taps[walk->tap_count++] =
-            (Tap){walk->taps[k].kernel + shift.kernel, walk->taps[k].input + shift.input};
+        sweep->taps[sweep->tap_count++] =
+            (Tap){sweep->taps[k].kernel + shift.kernel, sweep->taps[k].input + shift.input};
     }
     // Only convolutions read kernel positions, and a pool's kernel may have too many cells to
     // count.
@@ -104,22 +105,22 @@ Status evaluate_conv(Evaluation *evaluation) {
   const Tensor *weights = evaluation->operands[LINEAR_WEIGHTS];
   if (tensor_count(evaluation->results[0]) == 0)
     return STATUS_OK;
-  Walk walk = walk_create(evaluation, &weights->type);
+  Sweep sweep = sweep_create(evaluation, &weights->type);
   int64_t groups = max_int(attributes->groups, 1);
   int64_t outputs = weights->type.dims[0];
   int64_t depth = weights->type.dims[1];
   Type type = input->type;
-  for (int i = 0; i < walk.rank; i++)
-    type.dims[1 + i] = walk.axes[i].output;
+  for (int i = 0; i < sweep.rank; i++)
+    type.dims[1 + i] = sweep.axes[i].output;
   type.dims[type.rank - 1] = outputs;
 
   const Wide *pixels = wide_copy(evaluation->scratch, input);
   const Wide *filters = arrange_weights(evaluation->scratch, weights);
   Wide *product = ARENA_ARRAY(evaluation->scratch, Wide, (size_t)type_count(&type));
-  for (int64_t cell = 0; depth && cell < type.dims[0] * walk.output_cells; cell++) {
-    int64_t image = cell / walk.output_cells * walk.input_cells;
-    walk_to(&walk, cell % walk.output_cells);
-    for (const Tap *tap = walk.taps; tap < walk.taps + walk.tap_count; tap++) {
+  for (int64_t cell = 0; depth && cell < type.dims[0] * sweep.output_cells; cell++) {
+    int64_t image = cell / sweep.output_cells * sweep.input_cells;
+    sweep_to(&sweep, cell % sweep.output_cells);
+    for (const Tap *tap = sweep.taps; tap < sweep.taps + sweep.tap_count; tap++) {
       const Wide *pixel = pixels + (image + tap->input) * groups * depth;
       const Wide *filter = filters + tap->kernel * outputs * depth;
       Wide *sum = product + cell * outputs;
@@ -146,7 +147,7 @@ static Wide window_mean(DType dtype, Wide sum, double count) {
 
 // One channel of one window, whose image has that channel's first element at `start`.
 // A window wholly in the padding has the lowest value as its maximum, at position -1.
-static Wide pool_window(const Evaluation *evaluation, const Walk *walk, int64_t start) {
+static Wide pool_window(const Evaluation *evaluation, const Sweep *sweep, int64_t start) {
   const PoolAttributes *attributes = evaluation->node->attributes;
   const Tensor *input = evaluation->operands[0];
   DType dtype = input->type.dtype;
@@ -154,7 +155,7 @@ static Wide pool_window(const Evaluation *evaluation, const Walk *walk, int64_t 
   bool average = evaluation->node->op == OP_AVERAGE_POOL;
   Wide value = wide_neutral(dtype, average ? REDUCE_SUM : REDUCE_MAX);
   int64_t position = -1;
-  for (const Tap *tap = walk->taps; tap < walk->taps + walk->tap_count; tap++) {
+  for (const Tap *tap = sweep->taps; tap < sweep->taps + sweep->tap_count; tap++) {
     Wide element = wide_get(input, start + tap->input * channels);
     if (average) {
       value = wide_add(dtype, value, element);
@@ -165,8 +166,8 @@ static Wide pool_window(const Evaluation *evaluation, const Walk *walk, int64_t 
   }
   if (!average)
     return evaluation->node->op == OP_MAX_POOL ? value : (Wide){.whole = (uint64_t)position};
-  Wide mean = window_mean(dtype, value,
-                          attributes->count_padding ? walk->padded_count : (double)walk->tap_count);
+  Wide mean = window_mean(
+      dtype, value, attributes->count_padding ? sweep->padded_count : (double)sweep->tap_count);
   return dtype_is_float(dtype) ? (Wide){.real = activation_apply(attributes->activation, mean.real)}
                                : mean;
 }
@@ -175,13 +176,13 @@ Status evaluate_pool(Evaluation *evaluation) {
   Tensor *result = evaluation->results[0];
   if (tensor_count(result) == 0)
     return STATUS_OK;
-  Walk walk = walk_create(evaluation, NULL);
+  Sweep sweep = sweep_create(evaluation, NULL);
   int64_t channels = type_dim(&result->type, -1);
-  for (int64_t cell = 0; cell < result->type.dims[0] * walk.output_cells; cell++) {
-    int64_t image = cell / walk.output_cells * walk.input_cells * channels;
-    walk_to(&walk, cell % walk.output_cells);
+  for (int64_t cell = 0; cell < result->type.dims[0] * sweep.output_cells; cell++) {
+    int64_t image = cell / sweep.output_cells * sweep.input_cells * channels;
+    sweep_to(&sweep, cell % sweep.output_cells);
     for (int64_t channel = 0; channel < channels; channel++)
-      wide_set(result, cell * channels + channel, pool_window(evaluation, &walk, image + channel));
+      wide_set(result, cell * channels + channel, pool_window(evaluation, &sweep, image + channel));
   }
   return STATUS_OK;
 }

@@ -24,6 +24,13 @@ static inline int64_t ints_at(Ints list, int index, int64_t fallback) {
   return index < list.count ? list.items[index] : fallback;
 }
 
+static inline bool ints_all_equal(Ints list, int64_t number) {
+  for (int i = 0; i < list.count; i++)
+    if (list.items[i] != number)
+      return false;
+  return true;
+}
+
 bool ints_equal(Ints a, Ints b);
 
 typedef enum {

@@ -27,18 +27,13 @@ bool builder_check(Builder *builder, Status status) {
   return !builder->error;
 }
 
-static Value *placeholder(Builder *builder) {
-  return module_new_value(builder->module, &(Type){.rank = RANK_UNKNOWN});
-}
-
 Value *builder_fail(Builder *builder, const char *format, ...) {
-  char message[1024];
   va_list arguments;
   va_start(arguments, format);
-  vsnprintf(message, sizeof message, format, arguments);
+  Status problem = status_format(format, arguments);
   va_end(arguments);
-  builder_check(builder, status_error("%s", message));
-  return placeholder(builder);
+  builder_check(builder, problem);
+  return module_placeholder(builder->module);
 }
 
 // Infers a new node, and hands out its results, their constant values, or placeholders.
@@ -47,7 +42,7 @@ static void complete(Builder *builder, Node *node, Value **results) {
   if (!builder->error)
     builder->error = node_infer_with_regions(node);
   for (int i = 0; i < node->result_count; i++)
-    results[i] = builder->error ? placeholder(builder) : node->results[i];
+    results[i] = builder->error ? module_placeholder(builder->module) : node->results[i];
   if (builder->error || (builder->fold && builder->fold(node, results)))
     node_remove(node);
 }
@@ -131,7 +126,7 @@ Value *build_move_axis(Builder *builder, Value *x, int from, int to) {
     return builder_fail(builder, "needs to know how many dimensions its input has");
   if (!builder_check(builder, axis_resolve(from, rank, &from)) ||
       !builder_check(builder, axis_resolve(to, rank, &to)))
-    return placeholder(builder);
+    return module_placeholder(builder->module);
   int64_t order[MAX_RANK];
   for (int axis = 0, rest = 0; axis < rank; axis++) {
     rest += rest == from;
@@ -176,7 +171,7 @@ Value *build_dim(Builder *builder, Value *x, int64_t axis) {
   int resolved;
   if (x->type.rank != RANK_UNKNOWN &&
       !builder_check(builder, axis_resolve(axis, x->type.rank, &resolved)))
-    return placeholder(builder);
+    return module_placeholder(builder->module);
   if (dim_is_known(type_dim(&x->type, axis)))
     return build_ints(builder, INTS(type_dim(&x->type, axis)));
   Value *shape = build_unary(builder, OP_SHAPE, x);

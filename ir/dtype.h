@@ -54,6 +54,15 @@ size_t dtype_size(DType dtype);
 bool dtype_is_float(DType dtype);
 bool dtype_is_integer(DType dtype);
 
+static inline bool dtype_is_complex(DType dtype) {
+  return dtype == DTYPE_C64 || dtype == DTYPE_C128;
+}
+
+// The type of the real and imaginary parts of a complex type.
+static inline DType dtype_of_parts(DType dtype) {
+  return dtype == DTYPE_C64 ? DTYPE_F32 : DTYPE_F64;
+}
+
 // The range of an integer or boolean type. That of u64 is cut at INT64_MAX.
 int64_t dtype_lowest(DType dtype);
 int64_t dtype_highest(DType dtype);

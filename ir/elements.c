@@ -46,7 +46,7 @@ static Dim transposed_element(const Inference *inference, int64_t index) {
 }
 
 static int axis_of(int64_t axis, const Type *type) {
-  return (int)(axis < 0 ? axis + type->rank : axis);
+  return axis_from_start(axis, type->rank);
 }
 
 static Dim concatenated_element(const Inference *inference, int64_t index) {

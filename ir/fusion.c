@@ -2,7 +2,8 @@
 
 enum { MAX_FUSED_OPERANDS = 16 };
 
-int fusion_position(const FusionTypes *types, const Value *value) {
+// The position of a value in `types`, or -1 for a constant.
+static int fusion_position(const FusionTypes *types, const Value *value) {
   int position = value->constant ? -1 : types->count - 1;
   while (position >= 0 && types->values[position] != value)
     position--;

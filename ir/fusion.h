@@ -14,8 +14,5 @@ typedef struct FusionTypes {
 
 MUST_USE Status fusion_types(const Inference *fusion, FusionTypes *types);
 
-// The position of a value in `types`, or -1 for a constant.
-int fusion_position(const FusionTypes *types, const Value *value);
-
 // For a value of the region, or a constant.
 const Type *fusion_type_of(const FusionTypes *types, const Value *value);

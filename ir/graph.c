@@ -67,7 +67,7 @@ Node *node_create(Node *position, Op op, const void *attributes, Value *const *o
   node->results = ARENA_ARRAY(module->arena, Value *, (size_t)result_count);
   node->result_count = result_count;
   for (int i = 0; i < result_count; i++) {
-    node->results[i] = module_new_value(module, &(Type){.rank = RANK_UNKNOWN});
+    node->results[i] = module_placeholder(module);
     node->results[i]->node = node;
     node->results[i]->index = i;
   }

@@ -125,10 +125,7 @@ static Status infer_into(Node *node, Fact *facts, Type *results) {
   for (int i = 0; i < node->result_count; i++) {
     Value *result = node->results[i];
     result->elements = i == 0 ? follow_elements(&inference, module->arena) : NULL;
-    result->type = results[i];
-    for (int axis = 0; axis < result->type.rank && type_is_tensor(&result->type); axis++)
-      if (result->type.dims[axis] == DIM_UNKNOWN)
-        result->type.dims[axis] = module_new_symbol(module);
+    module_set_type(module, result, &results[i]);
   }
   return STATUS_OK;
 }

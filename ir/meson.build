@@ -43,6 +43,7 @@ cold_sources += files(
 )
 
 compiler_sources += files(
+  'convert.c',
   'text_lexer.c',
   'text_literals.c',
   'text_parse.c',

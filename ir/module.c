@@ -23,6 +23,14 @@ Value *module_add_input(Module *module, const char *name, const Type *type) {
   return value;
 }
 
+void module_remove_input(Module *module, int index) {
+  graph_remove_parameter(module->graph, index);
+  Port *port = &module->inputs.items[index];
+  memmove(port, port + 1, (size_t)(--module->inputs.count - index) * sizeof *port);
+  for (int i = 0; i < module->states.count; i++)
+    module->states.items[i].input -= module->states.items[i].input > index;
+}
+
 void module_add_output(Module *module, const char *name, Value *value) {
   Node *yield = module->graph->yield;
   node_append_operand(yield, value);
@@ -51,6 +59,10 @@ Value *module_constant(Module *module, Tensor *tensor) {
   return value;
 }
 
+Value *module_placeholder(Module *module) {
+  return module_new_value(module, &(Type){.rank = RANK_UNKNOWN});
+}
+
 Dim module_new_symbol(Module *module) {
   return module->symbol_count < INT32_MAX ? dim_symbol(++module->symbol_count) : DIM_UNKNOWN;
 }
@@ -75,4 +87,11 @@ void module_release_unused(Module *module) {
   arena_destroy(scratch);
   for (int i = 0; i < module->sources.count; i++)
     file_drop_pages(module->sources.items[i]);
+}
+
+void module_set_type(Module *module, Value *value, const Type *type) {
+  value->type = *type;
+  for (int axis = 0; axis < type->rank && type_is_tensor(type); axis++)
+    if (type->dims[axis] == DIM_UNKNOWN)
+      value->type.dims[axis] = module_new_symbol(module);
 }

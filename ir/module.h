@@ -5,6 +5,8 @@
 #include "support/array.h"
 #include "support/file.h"
 
+typedef ARRAY(Value *) Values;
+
 // An input or output. Its type is that of the matching parameter or result of the main graph.
 typedef struct Port {
   const char *name;
@@ -40,7 +42,7 @@ struct Module {
   ARRAY(Port) inputs, outputs;
   ARRAY(StateLink) states;
   ARRAY(Metadata) metadata;
-  ARRAY(Value *) constants;
+  Values constants;
   ARRAY(Bytes) sources; // mapped files that constants point into
   int value_count, node_count;
   int64_t symbol_count;
@@ -53,13 +55,19 @@ Module *module_create(Arena *parent);
 // Each open dimension gets a symbol of its own, whatever its name: names in model files are too
 // often wrong to prove that two sizes are equal.
 Value *module_add_input(Module *module, const char *name, const Type *type);
+// The input must be unused, and not be state.
+void module_remove_input(Module *module, int index);
 void module_add_output(Module *module, const char *name, Value *value);
 void module_add_metadata(Module *module, const char *key, const void *value, size_t size);
 
 // Takes over a reference to a tensor that lives in the module's arena.
 Value *module_constant(Module *module, Tensor *tensor);
 Value *module_new_value(Module *module, const Type *type);
+// A value of unknown type, which stands for one that a failure kept from being built.
+Value *module_placeholder(Module *module);
 Dim module_new_symbol(Module *module);
+// Sets a value's type, with a new symbol for each dimension that has neither a size nor a symbol.
+void module_set_type(Module *module, Value *value, const Type *type);
 
 // Frees the constants that nothing uses, and drops the pages of mapped sources from memory.
 // Values of freed constants must not be used again.

@@ -9,13 +9,6 @@
 // the carried dimensions are given up, and then the ranks, as they are at once in deep nests.
 enum { PRECISE_ROUNDS = 3, RANKED_ROUNDS = 5, PRECISE_LOOP_DEPTH = 4 };
 
-static void set_parameter(Value *parameter, const Type *type) {
-  parameter->type = *type;
-  for (int axis = 0; axis < type->rank && type_is_tensor(type); axis++)
-    if (type->dims[axis] == DIM_UNKNOWN)
-      parameter->type.dims[axis] = module_new_symbol(parameter->graph->module);
-}
-
 static int loop_depth(const Node *node) {
   int depth = 0;
   for (; node; node = node->graph->owner)
@@ -51,7 +44,7 @@ static Status settle_loop(const Node *loop, Type *types, int carried) {
   for (int round = loop_depth(loop) > PRECISE_LOOP_DEPTH ? RANKED_ROUNDS : 0; changed; round++) {
     for (int i = 0; i < carried; i++) {
       give_up_detail(&types[i], round);
-      set_parameter(body->parameters[1 + i], &types[i]);
+      module_set_type(body->module, body->parameters[1 + i], &types[i]);
     }
     TRY(graph_infer(body));
     changed = false;

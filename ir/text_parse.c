@@ -7,8 +7,6 @@
 
 #include <string.h>
 
-typedef ARRAY(Value *) Values;
-
 // A type that the text states, to be compared once its outermost node has been inferred.
 typedef struct {
   const Value *value;

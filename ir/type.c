@@ -154,6 +154,6 @@ Status axis_resolve(int64_t axis, int rank, int *resolved) {
   *resolved = 0;
   if (axis < -rank || axis >= rank)
     return status_error("axis %" PRId64 " is outside a tensor of %d dimensions", axis, rank);
-  *resolved = (int)(axis < 0 ? axis + rank : axis);
+  *resolved = axis_from_start(axis, rank);
   return STATUS_OK;
 }

@@ -20,10 +20,6 @@ static inline Dim dim_symbol(int64_t number) {
   return DIM_UNKNOWN - number;
 }
 
-static inline int64_t dim_symbol_number(Dim dim) {
-  return DIM_UNKNOWN - dim;
-}
-
 static inline bool dim_is_symbol(Dim dim) {
   return dim < DIM_UNKNOWN && dim >= DIM_UNKNOWN - INT32_MAX;
 }
@@ -98,6 +94,11 @@ typedef struct {
   char text[48 + 21 * MAX_RANK];
 } TypeText;
 TypeText type_text(const Type *type);
+
+// For an axis that is known to be within the rank.
+static inline int axis_from_start(int64_t axis, int rank) {
+  return (int)(axis < 0 ? axis + rank : axis);
+}
 
 // Makes a negative axis count from the end, and refuses one outside the rank.
 MUST_USE Status axis_resolve(int64_t axis, int rank, int *resolved);

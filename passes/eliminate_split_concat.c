@@ -13,8 +13,6 @@
 #include "passes/pieces.h"
 #include "passes/simplify.h"
 
-typedef ARRAY(Value *) Values;
-
 // The index of the part that holds the element at `position`.
 static int part_at(const int64_t *offsets, int count, int64_t position) {
   int low = 0;

@@ -134,13 +134,6 @@ Value *build_constant_reshape(Builder *builder, Value *x, const Type *target) {
                build_ints(builder, (Ints){entries, target->rank}));
 }
 
-bool ints_all_equal(Ints list, int64_t number) {
-  for (int i = 0; i < list.count; i++)
-    if (list.items[i] != number)
-      return false;
-  return true;
-}
-
 bool pool_always_sees_input(const PoolAttributes *pool) {
   Ints pads = pool->window.pads;
   for (int i = 0; i < pads.count; i++)

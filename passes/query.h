@@ -35,8 +35,6 @@ bool known_reduce_axes(const Node *reduce, unsigned *mask);
 // must be x's at that position, or the one that is worked out.
 Value *build_constant_reshape(Builder *builder, Value *x, const Type *target);
 
-bool ints_all_equal(Ints list, int64_t number);
-
 // True if no window lies wholly in the padding.
 bool pool_always_sees_input(const PoolAttributes *pool);
 

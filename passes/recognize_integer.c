@@ -2,8 +2,8 @@
 // ConvInteger arrive as exact products in f64, of operands dequantised with a scale of 1.
 //
 //   p = matmul(dequantize(x, 1), dequantize(w, 1))
-//   y = mul(cast(cast(p, i32), f32), mul(s, t))   =>   y = matmul(dequantize(x, s), dequantize(w,
-//   t))
+//   y = mul(cast(cast(p, i32), f32), mul(s, t))
+//   =>   y = matmul(dequantize(x, s), dequantize(w, t))
 //
 // It also moves quantize_dynamic ahead of transposes, so that those cancel.
 #include "passes/integer/movement.h"

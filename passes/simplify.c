@@ -159,7 +159,7 @@ static bool simplify_conv_transpose(Builder *builder, Node *node) {
                                     node->operands[LINEAR_BIAS], node->operands[LINEAR_RESIDUAL]));
 }
 
-bool simplify_arithmetic(Builder *builder, Node *node) {
+static bool simplify_arithmetic(Builder *builder, Node *node) {
   if (op_has(node->op, TRAIT_ELEMENTWISE) && drop_operand_broadcast(node))
     return true;
   switch (node->op) {

@@ -3,5 +3,4 @@
 
 #include "passes/rewrite.h"
 
-bool simplify_arithmetic(Builder *builder, Node *node);
 bool simplify_movement(Builder *builder, Node *node);

@@ -23,7 +23,8 @@ bool step_is_view(const Step *step) {
 }
 
 // Works from the last axis. `left` is what remains of a run of source axes with even strides.
-bool strides_reshape(const View *from, const Type *type, int64_t *strides) {
+// The same elements in the same order under another shape. False if no strides describe that.
+static bool strides_reshape(const View *from, const Type *type, int64_t *strides) {
   int source = from->type.rank - 1;
   int64_t left = 1;
   int64_t stride = 1;

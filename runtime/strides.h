@@ -12,9 +12,6 @@ typedef struct Part {
 // True if the results of the step can be described as strided parts of its first operand.
 bool step_is_view(const Step *step);
 
-// The same elements in the same order under another shape. False if no strides describe that.
-bool strides_reshape(const View *from, const Type *type, int64_t *strides);
-
 // Where a view step's first result lies within `operand`. False only for a reshape.
 bool strides_of_result(const Step *step, const View *operand, Part *result);
 

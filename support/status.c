@@ -1,6 +1,5 @@
 #include "support/status.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -15,7 +14,7 @@ Status status_out_of_memory(void) {
   return &out_of_memory;
 }
 
-static Status status_format(const char *format, va_list arguments) {
+Status status_format(const char *format, va_list arguments) {
   Status status = malloc(sizeof *status);
   if (status && vasprintf(&status->message, format, arguments) >= 0)
     return status;

@@ -1,6 +1,8 @@
 // Failures are returned, never printed. A Status is NULL or an owned message.
 #pragma once
 
+#include <stdarg.h>
+
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #define MUST_USE __attribute__((warn_unused_result))
 
@@ -18,6 +20,9 @@ typedef struct aclc_error *Status;
 
 MUST_USE __attribute__((returns_nonnull)) Status status_error(const char *format, ...)
     PRINTF_LIKE(1);
+
+MUST_USE __attribute__((returns_nonnull, format(printf, 1, 0))) Status
+status_format(const char *format, va_list arguments);
 
 // The failure that can be reported without allocating.
 MUST_USE __attribute__((returns_nonnull)) Status status_out_of_memory(void);

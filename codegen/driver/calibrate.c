@@ -1,5 +1,6 @@
 // Measures ranges by running the float model, with the least and greatest element of each value as
 // further outputs.
+#include "codegen/driver/loading.h"
 #include "codegen/driver/network.h"
 #include "passes/rewrite.h"
 #include "runtime/session.h"

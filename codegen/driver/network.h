@@ -54,11 +54,3 @@ MUST_USE Status network_adjust_ports(aclc_network *network);
 
 // Takes the network as far as `stage`, unless it is there already.
 MUST_USE Status network_advance(aclc_network *network, Stage stage);
-
-// These load a model that lives until `arena` is destroyed.
-MUST_USE Status load_bytes_in(Arena *arena, Bytes contents, aclc_model **model);
-MUST_USE Status load_module_in(Arena *arena, const Module *module, aclc_model **model);
-
-// A session that lives until `arena` is destroyed. The model must outlive it.
-MUST_USE Status session_create_in(Arena *arena, const aclc_model *model,
-                                  const aclc_session_options *options, aclc_session **session);

@@ -1,6 +1,7 @@
 // The options that change a model's inputs and outputs.
 #include "codegen/driver/io_layout.h"
 #include "codegen/driver/network.h"
+#include "ir/convert.h"
 #include "ir/text.h"
 #include "ir/verify.h"
 #include "runtime/model.h"
@@ -88,29 +89,33 @@ static Status read_constant(Module *module, const char *text, const Type *type, 
     return parse_numbers(module, text, *type, constant);
   Tensor *tensor = NULL;
   TRY(tensor_load_npy(module->arena, text, &tensor));
-  *constant = module_constant(module, tensor);
-  if (!type_compatible(type, &tensor->type))
+  Type converted = tensor->type;
+  converted.dtype = type->dtype;
+  if (!type_compatible(type, &converted))
     return status_error("the input is %s, but %s holds %s", type_text(type).text, text,
                         type_text(&tensor->type).text);
+  if (tensor->type.dtype != type->dtype) {
+    Tensor *given = tensor;
+    tensor = tensor_create(module->arena, &converted);
+    TRY(elements_convert(given->type.dtype, given->data, type->dtype, tensor->data,
+                         tensor_count(tensor)));
+    tensor_release(given);
+  }
+  *constant = module_constant(module, tensor);
   return STATUS_OK;
 }
 
 static Status fix_input(Module *module, const Assignment *assignment) {
   int index;
   TRY(find_port(module, true, assignment->name, &index));
-  for (int i = 0; i < module->states.count; i++) {
+  for (int i = 0; i < module->states.count; i++)
     if (module->states.items[i].input == index)
       return status_error("the input is state");
-    module->states.items[i].input -= module->states.items[i].input > index;
-  }
   Value *parameter = module->graph->parameters[index];
   Value *constant = NULL;
   TRY(read_constant(module, assignment->value, &parameter->type, &constant));
   value_replace(parameter, constant);
-  graph_remove_parameter(module->graph, index);
-  Port *ports = module->inputs.items;
-  memmove(&ports[index], &ports[index + 1],
-          (size_t)(--module->inputs.count - index) * sizeof *ports);
+  module_remove_input(module, index);
   return STATUS_OK;
 }
 

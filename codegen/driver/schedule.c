@@ -1,5 +1,6 @@
 #include "codegen/driver/schedule.h"
 
+#include "codegen/driver/loading.h"
 #include "ir/text.h"
 
 static Status set_zeros(Arena *arena, Schedule *schedule, int index) {

@@ -4,6 +4,7 @@
 // fusions under test. So when an output departs, the search bisects: each trial compiles the source
 // again with just the tensors that are live at one cut as extra outputs.
 #include "codegen/driver/compare.h"
+#include "codegen/driver/loading.h"
 #include "codegen/driver/network.h"
 #include "passes/query.h"
 #include "runtime/device.h"
@@ -29,8 +30,6 @@ typedef struct {
   const char *name;
   Difference difference;
 } Departure;
-
-typedef ARRAY(Value *) Values;
 
 static Status set_inputs(const Verification *verification, aclc_session *session) {
   for (int i = 0; i < aclc_model_input_count(verification->reference); i++)

@@ -85,19 +85,12 @@ static Node *space_to_batch_pad(const Value *x, const Blocks *blocks) {
   return pad;
 }
 
-static bool all_are(Ints list, int64_t number) {
-  for (int i = 0; i < list.count; i++)
-    if (list.items[i] != number)
-      return false;
-  return true;
-}
-
 static bool is_plain_conv(const Node *node) {
   if (node->op != OP_CONV || node->operands[LINEAR_RESIDUAL])
     return false;
   const Window *window = &((const ConvAttributes *)node->attributes)->window;
-  return window->padding == PADDING_EXPLICIT && all_are(window->pads, 0) &&
-         all_are(window->strides, 1) && all_are(window->dilations, 1);
+  return window->padding == PADDING_EXPLICIT && ints_all_equal(window->pads, 0) &&
+         ints_all_equal(window->strides, 1) && ints_all_equal(window->dilations, 1);
 }
 
 // True if the node treats every cell of its first operand alike.

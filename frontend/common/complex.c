@@ -4,15 +4,11 @@
 #include "frontend/common/signal.h"
 #include "frontend/common/slicing.h"
 
-bool dtype_is_complex(DType dtype) {
-  return dtype == DTYPE_C64 || dtype == DTYPE_C128;
-}
-
 Value *build_complex_parts(Builder *builder, Value *z) {
   if (!dtype_is_complex(z->type.dtype))
     return builder_fail(builder, "needs complex numbers, not %s", type_text(&z->type).text);
   const Node *joined = value_producer(z, OP_BITCAST);
-  DType part = z->type.dtype == DTYPE_C64 ? DTYPE_F32 : DTYPE_F64;
+  DType part = dtype_of_parts(z->type.dtype);
   if (joined && joined->operands[0]->type.dtype == part)
     return joined->operands[0];
   return BUILD(builder, OP_BITCAST, &(CastAttributes){.to = part}, z);
@@ -35,6 +31,16 @@ Value *build_real_part(Builder *builder, Value *z) {
 
 Value *build_imaginary_part(Builder *builder, Value *z) {
   return part_of(builder, build_complex_parts(builder, z), 1);
+}
+
+Value *build_complex_cast(Builder *builder, Value *x, DType to) {
+  bool is_complex = dtype_is_complex(x->type.dtype);
+  if (!dtype_is_complex(to))
+    return build_cast(builder, is_complex ? build_real_part(builder, x) : x, to);
+  Value *parts = is_complex ? build_complex_parts(builder, x)
+                            : build_with_length(builder, build_unsqueeze(builder, x, INTS(-1)), -1,
+                                                build_size(builder, 2));
+  return build_complex_from_parts(builder, build_cast(builder, parts, dtype_of_parts(to)));
 }
 
 Value *build_magnitude(Builder *builder, Value *z) {

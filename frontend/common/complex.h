@@ -3,14 +3,14 @@
 
 #include "ir/builder.h"
 
-bool dtype_is_complex(DType dtype);
-
 // Between complex [...] and real [..., 2].
 Value *build_complex_parts(Builder *builder, Value *z);
 Value *build_complex_from_parts(Builder *builder, Value *parts);
 
 Value *build_real_part(Builder *builder, Value *z);
 Value *build_imaginary_part(Builder *builder, Value *z);
+// Either type may be complex. A cast to a real type drops the imaginary part.
+Value *build_complex_cast(Builder *builder, Value *x, DType to);
 Value *build_magnitude(Builder *builder, Value *z);
 
 // Each transforms the last `axes` axes. `lengths` is an integer vector with an entry for each, to

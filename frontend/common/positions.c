@@ -33,6 +33,6 @@ Value *build_reverse_sequence(Builder *builder, Value *x, Value *lengths, int64_
   Value *last = build_with_scalar(builder, OP_SUB, lengths, 1);
   Value *sources = build_select(builder, build_binary(builder, OP_LESS, steps, lengths),
                                 build_binary(builder, OP_SUB, last, steps), steps);
-  sources = build_binary(builder, OP_BROADCAST, sources, build_unary(builder, OP_SHAPE, x));
+  sources = build_binary(builder, OP_BROADCAST, sources, build_shape(builder, x));
   return BUILD(builder, OP_GATHER_ELEMENTS, &(AxisAttributes){time_axis}, x, sources);
 }

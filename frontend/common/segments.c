@@ -2,6 +2,7 @@
 
 #include "frontend/common/shapes.h"
 #include "frontend/common/slicing.h"
+#include "ir/narrow_float.h"
 
 #include <float.h>
 
@@ -10,7 +11,9 @@ static double neutral_element(Reduction reduction, DType dtype) {
     return reduction == REDUCE_PRODUCT;
   if (!dtype_is_float(dtype))
     return (double)(reduction == REDUCE_MAX ? dtype_lowest(dtype) : dtype_highest(dtype));
-  double largest = dtype == DTYPE_F64 ? DBL_MAX : dtype == DTYPE_F16 ? 65504 : FLT_MAX;
+  double largest = dtype == DTYPE_F64   ? DBL_MAX
+                   : dtype == DTYPE_F32 ? FLT_MAX
+                                        : narrow_float_largest(dtype);
   return reduction == REDUCE_MAX ? -largest : largest;
 }
 
@@ -49,7 +52,7 @@ Value *build_segment_reduce(Builder *builder, Reduction reduction, Value *x, Val
   Value *result = combine_rows(builder, reduction, rows, ids, count);
   if (!zeroes_empty && reduction != REDUCE_MEAN)
     return result;
-  Value *ones = build_fill(builder, x->type.dtype, 1, build_unary(builder, OP_SHAPE, rows));
+  Value *ones = build_fill(builder, x->type.dtype, 1, build_shape(builder, rows));
   Value *sizes = combine_rows(builder, REDUCE_SUM, ones, ids, count);
   if (zeroes_empty)
     return build_select(builder, build_with_scalar(builder, OP_EQUAL, sizes, 0), sizes, result);

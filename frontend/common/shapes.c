@@ -1,7 +1,11 @@
 #include "frontend/common/shapes.h"
 
+Value *build_shape(Builder *builder, Value *x) {
+  return build_unary(builder, OP_SHAPE, x);
+}
+
 Value *build_dims(Builder *builder, Value *x, int64_t begin, int64_t end) {
-  return build_slice(builder, build_unary(builder, OP_SHAPE, x), 0, begin, end);
+  return build_slice(builder, build_shape(builder, x), 0, begin, end);
 }
 
 Value *build_span(Builder *builder, Value *x, int64_t begin, int64_t end) {
@@ -20,7 +24,7 @@ Value *build_as_scalar(Builder *builder, Value *x) {
 }
 
 Value *build_reshape_like(Builder *builder, Value *x, Value *like) {
-  return build_binary(builder, OP_RESHAPE, x, build_unary(builder, OP_SHAPE, like));
+  return build_binary(builder, OP_RESHAPE, x, build_shape(builder, like));
 }
 
 Value *build_split_last(Builder *builder, Value *x, Value *outer, Value *inner) {
@@ -62,6 +66,10 @@ Value *build_gather(Builder *builder, Value *x, Value *indices, int64_t axis) {
   return BUILD(builder, OP_GATHER, &(GatherAttributes){.axis = axis}, x, indices);
 }
 
+Value *build_entry(Builder *builder, Value *vector, int index) {
+  return build_slice(builder, vector, 0, index, index + 1);
+}
+
 Value *build_slice_between(Builder *builder, Value *x, int64_t axis, Value *start, Value *end) {
   return BUILD(builder, OP_SLICE, NULL, x, start, end, build_size(builder, axis));
 }
@@ -76,6 +84,11 @@ Value *build_pad_axis(Builder *builder, Value *x, int64_t axis, Value *before, V
                       Value *value) {
   Value *pads = BUILD_CONCAT(builder, 0, before, after);
   return BUILD(builder, OP_PAD, NULL, x, pads, value, build_size(builder, axis));
+}
+
+Value *build_with_length(Builder *builder, Value *x, int64_t axis, Value *length) {
+  Value *growth = build_binary(builder, OP_SUB, length, build_dim(builder, x, axis));
+  return build_pad_axis(builder, x, axis, build_size(builder, 0), growth, NULL);
 }
 
 Value *build_select(Builder *builder, Value *condition, Value *if_true, Value *if_false) {
@@ -122,4 +135,14 @@ int required_rank(Builder *builder, const Value *value, int least) {
     builder_fail(builder, "needs at least %d dimensions, but its input is %s", least,
                  type_text(&value->type).text);
   return 0;
+}
+
+int64_t required_dim(Builder *builder, const Value *value, int axis, const char *role) {
+  Dim dim = type_dim(&value->type, axis);
+  if (dim_is_known(dim))
+    return dim;
+  builder_fail(builder,
+               "needs %s to be fixed, but it is open in %s; give the model's inputs a shape", role,
+               type_text(&value->type).text);
+  return 1;
 }

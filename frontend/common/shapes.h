@@ -3,6 +3,8 @@
 
 #include "ir/builder.h"
 
+// i64[rank].
+Value *build_shape(Builder *builder, Value *x);
 // Dimensions `begin` to `end - 1` of x, as i64[n]. The bounds are those of a slice.
 Value *build_dims(Builder *builder, Value *x, int64_t begin, int64_t end);
 // The product of those dimensions, as i64[1].
@@ -30,12 +32,16 @@ Value *build_fill(Builder *builder, DType dtype, double value, Value *shape);
 Ints axes_between(int64_t storage[MAX_RANK], int begin, int end);
 
 Value *build_gather(Builder *builder, Value *x, Value *indices, int64_t axis);
+// One entry of a vector, as a vector.
+Value *build_entry(Builder *builder, Value *vector, int index);
 // A slice whose bounds are i64[1].
 Value *build_slice_between(Builder *builder, Value *x, int64_t axis, Value *start, Value *end);
 Value *build_reverse(Builder *builder, Value *x, int64_t axis);
 // Constant padding of one axis by amounts that are i64[1]. A NULL `value` is zero.
 Value *build_pad_axis(Builder *builder, Value *x, int64_t axis, Value *before, Value *after,
                       Value *value);
+// Cuts the end of an axis, or pads it with zeros, to a length that is i64[1].
+Value *build_with_length(Builder *builder, Value *x, int64_t axis, Value *length);
 Value *build_select(Builder *builder, Value *condition, Value *if_true, Value *if_false);
 // A NULL `addend` leaves x as it is, and a NULL x gives the addend.
 Value *build_add_optional(Builder *builder, Value *x, Value *addend);
@@ -46,3 +52,6 @@ Value *build_channels_first(Builder *builder, Value *x, int rank);
 
 // Fails, and gives 0, if the rank is not known or is below `least`.
 int required_rank(Builder *builder, const Value *value, int least);
+
+// A dimension that an operator can only be imported with. Fails, and gives 1, if it is open.
+int64_t required_dim(Builder *builder, const Value *value, int axis, const char *role);

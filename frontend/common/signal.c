@@ -6,19 +6,15 @@
 // Up to this frame length, a convolution's kernel beats the interpreter's fast transform.
 #define LONGEST_CONVOLVED_FRAME 200
 
-static Value *with_length(Builder *builder, Value *x, Value *length) {
-  Value *growth = build_binary(builder, OP_SUB, length, build_dim(builder, x, -2));
-  return build_pad_axis(builder, x, -2, build_size(builder, 0), growth, NULL);
-}
-
 static Value *one_sided_bins(Builder *builder, Value *length) {
   return build_with_scalar(builder, OP_ADD, build_with_scalar(builder, OP_DIV, length, 2), 1);
 }
 
 Value *build_fourier(Builder *builder, Value *x, Value *length, bool inverse, bool one_sided) {
   Value *spectrum =
-      BUILD(builder, OP_DFT, &(DftAttributes){inverse}, with_length(builder, x, length));
-  return one_sided ? with_length(builder, spectrum, one_sided_bins(builder, length)) : spectrum;
+      BUILD(builder, OP_DFT, &(DftAttributes){inverse}, build_with_length(builder, x, -2, length));
+  return one_sided ? build_with_length(builder, spectrum, -2, one_sided_bins(builder, length))
+                   : spectrum;
 }
 
 // Each bin that has a mirror image counts twice, and the imaginary parts of the two cancel.
@@ -30,7 +26,7 @@ Value *build_inverse_real_fourier(Builder *builder, Value *spectrum, Value *leng
   DType dtype = spectrum->type.dtype;
   Value *weights = build_select(builder, unpaired, build_scalar(builder, dtype, 1),
                                 build_scalar(builder, dtype, 2));
-  spectrum = build_binary(builder, OP_MUL, with_length(builder, spectrum, count),
+  spectrum = build_binary(builder, OP_MUL, build_with_length(builder, spectrum, -2, count),
                           build_unsqueeze(builder, weights, INTS(1)));
   return build_slice(builder, build_fourier(builder, spectrum, length, true, false), -1, 0, 1);
 }

@@ -10,10 +10,6 @@ Value *build_index_vector(Builder *builder, Value *x) {
   return x->type.rank == 1 ? x : build_reshape(builder, x, INTS(-1));
 }
 
-static Value *entry(Builder *builder, Value *vector, int index) {
-  return build_slice(builder, vector, 0, index, index + 1);
-}
-
 static bool known(const Value *value, int64_t *number) {
   int count;
   return value_ints(value, number, 1, &count) && count == 1;
@@ -111,8 +107,8 @@ Value *build_strided_slice(Builder *builder, Value *x, Value *begin, Value *end,
   int64_t new_axes[MOST_ENTRIES];
   int new_count = 0;
   for (int i = 0; i < count; i++) {
-    Value *start = entry(builder, begin, i);
-    Value *step = entry(builder, strides, i);
+    Value *start = build_entry(builder, begin, i);
+    Value *step = build_entry(builder, strides, i);
     int64_t index;
     if (added >> i & 1)
       new_axes[new_count++] = result_axes[i];
@@ -120,7 +116,7 @@ Value *build_strided_slice(Builder *builder, Value *x, Value *begin, Value *end,
       cut_axis(builder, &cuts, axes[i],
                masks.begin >> i & 1 ? by_direction(builder, step, 0, -1) : start,
                masks.end >> i & 1 ? by_direction(builder, step, INT64_MAX, INT64_MIN)
-                                  : entry(builder, end, i),
+                                  : build_entry(builder, end, i),
                step);
     else if (shrunk >> i & 1 && known(start, &index))
       cut_axis(builder, &cuts, axes[i], start,
@@ -132,7 +128,7 @@ Value *build_strided_slice(Builder *builder, Value *x, Value *begin, Value *end,
   for (int turn = 0; turn < count; turn++) {
     int i = turn < ellipsis ? ellipsis - 1 - turn : turn;
     if (shrunk >> i & 1)
-      x = shrink_axis(builder, x, axes[i], entry(builder, begin, i));
+      x = shrink_axis(builder, x, axes[i], build_entry(builder, begin, i));
   }
   return new_count ? build_unsqueeze(builder, x, (Ints){new_axes, new_count}) : x;
 }
@@ -143,8 +139,8 @@ Value *build_sized_slice(Builder *builder, Value *x, Value *begin, Value *size) 
   size = build_index_vector(builder, size);
   Cuts cuts = {x};
   for (int axis = 0; axis < count; axis++) {
-    Value *start = entry(builder, begin, axis);
-    Value *length = entry(builder, size, axis);
+    Value *start = build_entry(builder, begin, axis);
+    Value *length = build_entry(builder, size, axis);
     Value *takes_rest = build_with_scalar(builder, OP_LESS, length, 0);
     Value *end = build_binary(builder, OP_ADD, start, length);
     Value *last = build_size(builder, INT64_MAX);
@@ -171,14 +167,14 @@ static int only_differing_axis(const Type *a, const Type *b) {
 }
 
 Value *build_update_slice(Builder *builder, Value *x, Value *update, Value *start) {
-  Value *extent = build_unary(builder, OP_SHAPE, update);
-  Value *room = build_binary(builder, OP_SUB, build_unary(builder, OP_SHAPE, x), extent);
+  Value *extent = build_shape(builder, update);
+  Value *room = build_binary(builder, OP_SUB, build_shape(builder, x), extent);
   start = build_with_scalar(builder, OP_MAX, build_index_vector(builder, start), 0);
   start = build_binary(builder, OP_MIN, start, room);
   int axis = only_differing_axis(&x->type, &update->type);
   if (axis >= 0) {
-    Value *first = entry(builder, start, axis);
-    Value *last = build_binary(builder, OP_ADD, first, entry(builder, extent, axis));
+    Value *first = build_entry(builder, start, axis);
+    Value *last = build_binary(builder, OP_ADD, first, build_entry(builder, extent, axis));
     Value *before = build_slice_between(builder, x, axis, build_size(builder, 0), first);
     Value *after = build_slice_between(builder, x, axis, last, build_size(builder, INT64_MAX));
     return build_reshape_like(builder, BUILD_CONCAT(builder, axis, before, update, after), x);

@@ -64,13 +64,9 @@ Value *source_add_input(Module *module, const Source *source, const char *name, 
 }
 
 void source_drop_unused_inputs(Module *module, int first) {
-  for (int i = module->inputs.count - 1; i >= first; i--) {
-    if (module->graph->parameters[i]->uses)
-      continue;
-    graph_remove_parameter(module->graph, i);
-    Port *port = &module->inputs.items[i];
-    memmove(port, port + 1, (size_t)(--module->inputs.count - i) * sizeof *port);
-  }
+  for (int i = module->inputs.count - 1; i >= first; i--)
+    if (!module->graph->parameters[i]->uses)
+      module_remove_input(module, i);
 }
 
 void source_unpack(const uint8_t *data, size_t stride, Tensor *tensor) {

@@ -91,9 +91,7 @@ static Survivors suppress_softly(Builder *builder, const Suppression *suppressio
 }
 
 static Value *pad_to(Builder *builder, Value *x, Value *length) {
-  Value *missing = build_binary(builder, OP_SUB, length, build_dim(builder, x, 0));
-  x = build_pad_axis(builder, x, 0, build_size(builder, 0), missing, NULL);
-  return build_binary(builder, OP_RESHAPE, x, length);
+  return build_binary(builder, OP_RESHAPE, build_with_length(builder, x, 0, length), length);
 }
 
 Survivors build_suppression(Builder *builder, const Suppression *suppression) {

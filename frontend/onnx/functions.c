@@ -71,6 +71,6 @@ bool onnx_call_function(OnnxNode *node) {
   else if (importer_spend(importer, proto->n_input + proto->n_attribute + function->default_count))
     inline_function(node, function);
   else
-    onnx_stop_at_placeholders(node, (Value *[]){importer_placeholder(importer)}, 1);
+    onnx_stop_at_placeholders(node, (Value *[]){module_placeholder(importer->module)}, 1);
   return true;
 }

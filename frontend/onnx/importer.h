@@ -54,9 +54,6 @@ bool importer_report(Importer *importer, Status status);
 // False, with the problem reported, once the model has expanded beyond all reason.
 bool importer_spend(Importer *importer, size_t work);
 
-// Stands for what a reported problem kept from being imported. The builder's placeholders are such.
-Value *importer_placeholder(Importer *importer);
-
 static inline bool value_is_placeholder(const Value *value) {
   return value && value->type.dtype == DTYPE_NONE;
 }

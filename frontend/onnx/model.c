@@ -19,10 +19,6 @@ bool importer_spend(Importer *importer, size_t work) {
                          status_error("its functions and loops expand to too many nodes"));
 }
 
-Value *importer_placeholder(Importer *importer) {
-  return module_new_value(importer->module, &(Type){.rank = RANK_UNKNOWN});
-}
-
 static Status check_port(const Type *type) {
   if (!type_is_tensor(type))
     return status_error("is %s, but a model's inputs and outputs must be tensors",
@@ -93,7 +89,7 @@ static void add_cut_input(Scope *scope, const Onnx__GraphProto *graph, const cha
   } else {
     importer_report(scope->importer,
                     status_error("input \"%s\": the model does not give its type", name));
-    scope_define(scope, name, importer_placeholder(scope->importer));
+    scope_define(scope, name, module_placeholder(scope->importer->module));
   }
 }
 

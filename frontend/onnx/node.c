@@ -18,15 +18,14 @@ static bool stopped_silently(const Builder *builder) {
 }
 
 Value *onnx_refuse(OnnxNode *node, const char *format, ...) {
-  char message[1024];
   va_list arguments;
   va_start(arguments, format);
-  vsnprintf(message, sizeof message, format, arguments);
+  Status problem = status_format(format, arguments);
   va_end(arguments);
-  importer_report(node->scope->importer, node_error(&(Node){.origin = node->builder->origin},
-                                                    status_error("%s", message)));
+  importer_report(node->scope->importer,
+                  node_error(&(Node){.origin = node->builder->origin}, problem));
   stop_silently(node->builder);
-  return importer_placeholder(node->scope->importer);
+  return module_placeholder(node->scope->importer->module);
 }
 
 void onnx_stop_at_placeholders(OnnxNode *node, Value *const *values, int count) {
@@ -43,22 +42,9 @@ Value **onnx_values(const OnnxNode *node, int count) {
   return ARENA_ARRAY(node->scope->importer->scratch, Value *, (size_t)count);
 }
 
-int onnx_rank(OnnxNode *node, const Value *value, int least) {
-  return required_rank(node->builder, value, least);
-}
-
 int onnx_axis(OnnxNode *node, int64_t axis, int rank) {
   int resolved = 0;
   return builder_check(node->builder, axis_resolve(axis, rank, &resolved)) ? resolved : 0;
-}
-
-int64_t onnx_fixed_dim(OnnxNode *node, const Value *value, int axis, const char *role) {
-  Dim dim = type_dim(&value->type, axis);
-  if (dim_is_known(dim))
-    return dim;
-  builder_fail(node->builder, "needs %s to be fixed, but it is open in %s", role,
-               type_text(&value->type).text);
-  return 1;
 }
 
 const char *onnx_domain(const char *domain) {
@@ -138,7 +124,7 @@ static void define_outputs(OnnxNode *node, bool failed) {
     const char *name = node->proto->output[i];
     if (!name[0] || scope_defines(node->scope, name))
       continue;
-    Value *value = failed ? importer_placeholder(importer) : node->outputs[i];
+    Value *value = failed ? module_placeholder(importer->module) : node->outputs[i];
     // A function's names repeat with every call.
     if (!value->name && !node->scope->caller)
       value->name = arena_string(importer->module->arena, name);

@@ -7,8 +7,6 @@
 
 #include "frontend/onnx/importer.h"
 
-// The newest version of the default domain that the tables follow.
-#define ONNX_NEWEST_OPSET 29
 #define ONNX_MICROSOFT "com.microsoft"
 
 typedef struct OnnxOperator {
@@ -56,12 +54,8 @@ const char *onnx_domain(const char *domain);
 bool onnx_wants(const OnnxNode *node, int output);
 // Zeroed, and valid until the import ends.
 Value **onnx_values(const OnnxNode *node, int count);
-// Fails, and gives 0, if the rank is not known or is below `least`.
-int onnx_rank(OnnxNode *node, const Value *value, int least);
 // Made non-negative for a tensor of this rank. Fails, and gives 0, if it is out of range.
 int onnx_axis(OnnxNode *node, int64_t axis, int rank);
-// A dimension that the operator can only be imported with. Fails, and gives 1, if it is open.
-int64_t onnx_fixed_dim(OnnxNode *node, const Value *value, int axis, const char *role);
 
 // Fills `attributes`, with references to the calling node's attributes resolved.
 void onnx_collect_attributes(OnnxNode *node);

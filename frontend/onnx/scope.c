@@ -30,7 +30,7 @@ void scope_define(Scope *scope, const char *name, Value *value) {
 
 void scope_define_problem(Scope *scope, const char *name, Status problem) {
   bind(scope, name,
-       (Binding){importer_placeholder(scope->importer),
+       (Binding){module_placeholder(scope->importer->module),
                  .problem = arena_string(scope->importer->scratch, status_message(problem))});
   status_free(problem);
 }
@@ -61,7 +61,7 @@ static Value *read_initializer(const Scope *scope, const Binding *binding, const
   else
     value = importer_sparse_tensor(importer, &builder, binding->sparse);
   if (!importer_report(importer, status_wrap(builder_finish(&builder), "initializer \"%s\"", name)))
-    return importer_placeholder(importer);
+    return module_placeholder(importer->module);
   value->name = arena_string(importer->module->arena, name);
   return value;
 }
@@ -98,7 +98,7 @@ void scope_import(Scope *scope, NodeList nodes, const char *const *names, int co
       continue;
     if (sound)
       importer_report(importer, status_error("output \"%s\": no node produces it", names[i]));
-    values[i] = importer_placeholder(importer);
+    values[i] = module_placeholder(importer->module);
   }
 }
 

@@ -84,7 +84,7 @@ Status importer_tensor(Importer *importer, const Onnx__TensorProto *proto, Value
   if (proto->data_location == ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL) {
     TRY(external_data(importer, proto, &raw));
     if (!raw.data) {
-      *value = importer_placeholder(importer);
+      *value = module_placeholder(importer->module);
       return STATUS_OK;
     }
   } else if (protobuf_in_place(proto->raw_data).size) {
@@ -104,7 +104,7 @@ Value *importer_sparse_tensor(Importer *importer, Builder *builder,
     return builder_fail(builder, "is not a valid sparse tensor");
   if (!builder_check(builder, importer_tensor(importer, proto->values, &values)) ||
       !builder_check(builder, importer_tensor(importer, proto->indices, &indices)))
-    return importer_placeholder(importer);
+    return module_placeholder(importer->module);
   Value *shape = build_ints(builder, (Ints){proto->dims, (int)proto->n_dims});
   Value *dense =
       build_binary(builder, OP_BROADCAST, build_scalar(builder, values->type.dtype, 0), shape);

@@ -36,7 +36,5 @@ Value *tf_build_conjugate(Builder *builder, Value *x);
 
 // True if the node's data_format puts the channels before the spatial axes.
 bool tf_channels_first(TfNode *node);
-// The shape of x, as i64[rank].
-Value *tf_build_shape(Builder *builder, Value *x);
 // A gather whose first `batch_dims` axes are shared, which the node's attribute gives.
 Value *tf_build_gather(TfNode *node, Value *x, Value *indices, int64_t axis);

@@ -1,6 +1,7 @@
 // The model as a whole: its inputs and outputs, and the cuts that the user makes.
 #include "frontend/common/source.h"
 #include "frontend/tensorflow/flow.h"
+#include "ir/regions.h"
 #include "support/suggest.h"
 
 #include <string.h>
@@ -171,9 +172,7 @@ static TfScope *begin_import(TfModel *model, Module *module, TfPorts inputs, TfP
 static void discard_import(TfImporter *importer) {
   Module *module = importer->module;
   Graph *graph = module->graph;
-  graph_set_results(graph, NULL, 0);
-  while (graph->first != graph->yield)
-    node_remove(graph->yield->previous);
+  region_clear(graph);
   while (graph->parameter_count)
     graph_remove_parameter(graph, graph->parameter_count - 1);
   module->inputs.count = module->outputs.count = module->metadata.count = 0;

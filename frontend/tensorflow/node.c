@@ -23,12 +23,11 @@ bool tf_check(TfNode *node, Status status) {
 }
 
 Value *tf_refuse(TfNode *node, const char *format, ...) {
-  char message[1024];
   va_list arguments;
   va_start(arguments, format);
-  vsnprintf(message, sizeof message, format, arguments);
+  Status problem = status_format(format, arguments);
   va_end(arguments);
-  tf_check(node, status_error("%s", message));
+  tf_check(node, problem);
   return tf_failed_edge(node->scope->importer).value;
 }
 
@@ -63,14 +62,10 @@ Value *tf_tensor_of(TfNode *node, TfEdge edge) {
   return edge.value;
 }
 
-int tf_rank(TfNode *node, const Value *value, int least) {
-  return required_rank(node->builder, value, least);
-}
-
 Value *tf_with_rank(Builder *builder, Value *x, int rank) {
   if (x->type.rank != RANK_UNKNOWN || rank == RANK_UNKNOWN)
     return x;
-  Value *shape = build_reshape(builder, build_unary(builder, OP_SHAPE, x), INTS(rank));
+  Value *shape = build_reshape(builder, build_shape(builder, x), INTS(rank));
   return rank ? build_binary(builder, OP_RESHAPE, x, shape) : build_as_scalar(builder, x);
 }
 
@@ -90,14 +85,6 @@ int64_t tf_constant_int(TfNode *node, const Value *value, const char *role) {
     return number;
   builder_fail(node->builder, "%s must be a constant 32-bit integer", role);
   return 0;
-}
-
-int64_t tf_fixed_dim(TfNode *node, const Value *value, int axis, const char *role) {
-  Dim dim = type_dim(&value->type, axis);
-  if (dim_is_known(dim))
-    return dim;
-  builder_fail(node->builder, "%s must be known; give the model's inputs a shape", role);
-  return 1;
 }
 
 int tf_inputs_read(const TfVertex *vertex) {

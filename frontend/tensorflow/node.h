@@ -66,15 +66,11 @@ TfEdge *tf_edges(const TfNode *node, int count);
 
 // Refuses an edge that is not a tensor.
 Value *tf_tensor_of(TfNode *node, TfEdge edge);
-// Fails, and gives 0, if the rank is not known or is below `least`.
-int tf_rank(TfNode *node, const Value *value, int least);
 // x, with the rank that the file says it has if that was not known.
 Value *tf_with_rank(Builder *builder, Value *x, int rank);
 // Inputs that the operator can only be imported with if they are constant. `role` names them.
 int64_t tf_constant_int(TfNode *node, const Value *value, const char *role);
 Ints tf_constant_ints(TfNode *node, const Value *value, const char *role);
-// A dimension that must be known. Fails, and gives 1, if it is open.
-int64_t tf_fixed_dim(TfNode *node, const Value *value, int axis, const char *role);
 
 // Each of these marks the attribute as read, and refuses one of another kind.
 const Tf__Attribute *tf_attribute(TfNode *node, const char *name, Tf__Attribute__KindCase kind);

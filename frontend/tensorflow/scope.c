@@ -13,7 +13,7 @@ bool tf_spend(TfImporter *importer, size_t work) {
 }
 
 TfEdge tf_failed_edge(TfImporter *importer) {
-  return (TfEdge){module_new_value(importer->module, &(Type){.rank = RANK_UNKNOWN})};
+  return (TfEdge){module_placeholder(importer->module)};
 }
 
 TfScope *tf_scope_create(const TfScope *outer, const TfBody *function, Node *position) {

@@ -147,5 +147,5 @@ void frame_run(Frame *frame, Ints outputs, bool whole, Value **values) {
   for (int i = 0; i < outputs.count; i++)
     if (importer->work_left < 0 ||
         !problems_add(&importer->problems, frame_value(frame, outputs.items[i], &values[i])))
-      values[i] = module_new_value(importer->module, &(Type){.rank = RANK_UNKNOWN});
+      values[i] = module_placeholder(importer->module);
 }

@@ -90,7 +90,6 @@ Bytes tflite_buffer(TfliteImporter *importer, int64_t index);
 MUST_USE Status tflite_densify(FlatTable sparsity, const Tensor *stored, Tensor *dense);
 
 void tflite_read_codes(TfliteImporter *importer);
-OperatorCode tflite_code(const TfliteImporter *importer, FlatTable operation);
 bool tflite_is(const TfliteImporter *importer, FlatTable operation, const char *builtin);
 
 // Numbers the variables of every subgraph.

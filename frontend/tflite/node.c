@@ -1,4 +1,5 @@
 // Imports one operator: finds its row and inputs, calls its import function, stores its outputs.
+#include "frontend/common/shapes.h"
 #include "frontend/tflite/quantization.h"
 
 #include <string.h>
@@ -31,7 +32,7 @@ void tflite_read_codes(TfliteImporter *importer) {
   }
 }
 
-OperatorCode tflite_code(const TfliteImporter *importer, FlatTable operation) {
+static OperatorCode tflite_code(const TfliteImporter *importer, FlatTable operation) {
   int index = flat_int(operation, OPERATOR_CODE);
   if (index >= 0 && index < importer->codes.count)
     return importer->codes.items[index];
@@ -102,7 +103,7 @@ void tflite_update(TfliteNode *node, int input, Value *value) {
     return;
   Builder *builder = node->builder;
   const TfliteTensor *tensor = node->input_tensors[input];
-  Value *shape = build_unary(builder, OP_SHAPE, node->inputs[input]);
+  Value *shape = build_shape(builder, node->inputs[input]);
   if (tensor->type.rank && !dim_is_known(tensor->type.dims[0]))
     shape = BUILD_CONCAT(builder, 0, build_size(builder, -1),
                          build_slice(builder, shape, 0, 1, INT64_MAX));

@@ -1,13 +1,18 @@
 #include "ir/ops/axes.h"
 
+Status axis_claim(int64_t axis, int rank, unsigned *mask, int *resolved) {
+  TRY(axis_resolve(axis, rank, resolved));
+  if (*mask & BIT(*resolved))
+    return status_error("axis %d is named twice", *resolved);
+  *mask |= BIT(*resolved);
+  return STATUS_OK;
+}
+
 Status axes_resolve(DimList *axes, int rank, unsigned *mask) {
   *mask = 0;
   for (int i = 0; i < axes->count; i++) {
     int axis;
-    TRY(axis_resolve(axes->items[i], rank, &axis));
-    if (*mask & BIT(axis))
-      return status_error("axis %d is named twice", axis);
-    *mask |= BIT(axis);
+    TRY(axis_claim(axes->items[i], rank, mask, &axis));
     axes->items[i] = axis;
   }
   return STATUS_OK;

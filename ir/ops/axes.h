@@ -3,6 +3,9 @@
 
 #include "ir/infer.h"
 
+// Resolves an axis and adds its bit to `mask`, or refuses it if the bit is there already.
+MUST_USE Status axis_claim(int64_t axis, int rank, unsigned *mask, int *resolved);
+
 // Makes a list of known axes non-negative, and refuses one that is outside the rank or repeated.
 // `mask` gets a bit for each.
 MUST_USE Status axes_resolve(DimList *axes, int rank, unsigned *mask);

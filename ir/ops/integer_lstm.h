@@ -24,10 +24,10 @@ enum {
 // those of lstm, without its axis of directions.
 //   z = input_scale (W (x - input_zero) + bias) + hidden_scale R (h - hidden_zero)
 //       + peephole_scale peephole * c
-//   z = norm_scale (normalize(z) * norm_weights + bias)   if present; the first line then has no
-//   bias c = clip(sigmoid(z_f) * c + sigmoid(z_i) * tanh(z_c), cell_clip)      z counts in 2^-12 h
-//   = gated_scale sigmoid(z_o) * tanh(c) + gated_zero                   both count in 2^-15 h =
-//   clip(projection_scale (projection (h - gated_zero) + bias) + hidden_zero, projection_clip)
+//   z = norm_scale (normalize(z) * norm_weights + bias)      if present; then no bias above
+//   c = clip(sigmoid(z_f) * c + sigmoid(z_i) * tanh(z_c), cell_clip)      z counts in 2^-12
+//   h = gated_scale sigmoid(z_o) * tanh(c) + gated_zero                   both count in 2^-15
+//   h = clip(projection_scale (projection (h - gated_zero) + bias) + hidden_zero, projection_clip)
 typedef struct IntegerLstmAttributes {
   bool batch_major;
   Floats input_scales, hidden_scales, peephole_scales, norm_scales; // for each gate

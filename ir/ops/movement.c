@@ -63,7 +63,7 @@ void transpose_strides(const Type *x, Ints order, int64_t *strides) {
   type_strides(x, dense);
   for (int axis = 0; axis < x->rank; axis++) {
     int64_t source = ints_at(order, axis, x->rank - 1 - axis);
-    strides[axis] = dense[source < 0 ? source + x->rank : source];
+    strides[axis] = dense[axis_from_start(source, x->rank)];
   }
 }
 

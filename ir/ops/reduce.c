@@ -1,4 +1,5 @@
 #include "ir/checks.h"
+#include "ir/ops/axes.h"
 
 static const char *const reduction_names[] = {"sum", "mean", "product", "max", "min", NULL};
 
@@ -131,10 +132,7 @@ Status infer_normalize(Inference *inference) {
   unsigned seen = 0;
   for (int i = 0; i < attributes->axes.count && x->rank != RANK_UNKNOWN; i++) {
     int axis;
-    TRY(axis_resolve(attributes->axes.items[i], x->rank, &axis));
-    if (seen & BIT(axis))
-      return status_error("axis %d is named twice", axis);
-    seen |= BIT(axis);
+    TRY(axis_claim(attributes->axes.items[i], x->rank, &seen, &axis));
   }
   inference->results[0] = *x;
   TRY(expect_broadcast_to(inference->operands[1].type, x, "the scale"));

@@ -1,6 +1,7 @@
 #include "ir/resize.h"
 
 #include "ir/checks.h"
+#include "ir/ops/axes.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -33,10 +34,7 @@ static Status choose_axes(Ints listed, int rank, ResizeAxis *axes, Chosen *chose
   *chosen = (Chosen){0};
   for (int i = 0; i < (listed.count ? listed.count : rank); i++) {
     int axis;
-    TRY(axis_resolve(ints_at(listed, i, i), rank, &axis));
-    if (seen & BIT(axis))
-      return status_error("axis %d is named twice", axis);
-    seen |= BIT(axis);
+    TRY(axis_claim(ints_at(listed, i, i), rank, &seen, &axis));
     chosen->items[chosen->count++] = &axes[axis];
   }
   return STATUS_OK;

@@ -73,7 +73,7 @@ static bool holds_zeros(const Value *value) {
   return is_filled_with(broadcast ? broadcast->operands[0] : value, 0);
 }
 
-Band band_resolve(Band band) {
+static Band band_resolve(Band band) {
   for (int i = 0; i < MOST_DETOURS && band.value; i++) {
     Band earlier = step_back(band);
     if (!earlier.value)

@@ -22,7 +22,6 @@ Value *matrix_source(Value *value);
 Band band_of(Value *value);
 // The columns of `operand` that an elementwise node reads for `band` of its result.
 Band band_in(Band band, Value *operand);
-Band band_resolve(Band band);
 
 bool band_equal(Band a, Band b);
 bool band_is_zero(Band band);

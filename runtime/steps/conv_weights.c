@@ -57,7 +57,8 @@ PanelWeights conv_weights_panels(const ConvWeights *weights, const Step *step, i
   return (PanelWeights){.data = packer.packed};
 }
 
-int64_t conv_weights_unit(const ConvWeights *weights) {
+// The columns at whose multiples work is cut.
+static int64_t conv_weights_unit(const ConvWeights *weights) {
   int64_t unit = weights->kernels->tile_columns;
   return weights->groups == 1 || weights->padded_columns % unit == 0 ? unit : PANEL_WIDTH;
 }

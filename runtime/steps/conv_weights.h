@@ -20,9 +20,6 @@ ConvWeights conv_weights_bind(Step *step, const ConvShape *shape, const Machine 
 PanelWeights conv_weights_panels(const ConvWeights *weights, const Step *step, int64_t rows,
                                  const StepContext *context);
 
-// The columns at whose multiples work is cut.
-int64_t conv_weights_unit(const ConvWeights *weights);
-
 // A product whose columns are those of all the groups, each padded to whole panels.
 BlockProblem conv_weights_problem(const ConvWeights *weights, const Windows *windows);
 

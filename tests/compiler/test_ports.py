@@ -73,6 +73,16 @@ def test_const(tools, text, value):
         np.testing.assert_array_equal(tools.run(binary, {"a": a})["y"], a + b)
 
 
+def test_const_converts_a_file_without_changing_its_values(tools):
+    model, path = "input %a: i32[2] input %b: i32[2] %y = add(%a, %b) output %y", tools.path(".npy")
+    np.save(path, np.int64([1, 2]))
+    binary = tools.compile(model, "--const", f"b={path}")
+    assert tools.run(binary, {"a": np.int32([10, 20])})["y"].tolist() == [11, 22]
+    np.save(path, [1, 2.5])
+    error = tools.aclc(tools.save(model), "--const", f"b={path}", status=1).stderr
+    assert "element 1 is 2.5, which does not fit i32" in error
+
+
 def test_const_removes_a_branch_that_cannot_fit(tools):
     model = """
     input %x: f32[?]

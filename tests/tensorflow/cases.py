@@ -210,6 +210,12 @@ def reductions():
     add("SegmentSum SegmentMean SegmentMax SegmentMin SegmentProd", x, i32([0, 0, 2, 3]))
     for kind in ("Sum", "Max", "Min", "Prod"):
         add("UnsortedSegment" + kind, x, i32([2, -1, 0, 2]), 4)
+
+    def with_an_empty_segment(x):
+        largest = call("UnsortedSegmentMax", tf.cast(x, tf.bfloat16), [0, 0], 2)
+        return [tf.cast(largest, tf.float32)]
+
+    register("UnsortedSegmentMax", case(with_an_empty_segment, f32([1, 2])))
     for kind in ("Sum", "Mean", "SqrtN"):
         add("SparseSegment" + kind, x, i32([3, 1, 1]), i32([0, 0, 2]))
         add(f"SparseSegment{kind}WithNumSegments", x, i32([3, 1, 1]), i32([0, 0, 2]), 5)

@@ -90,6 +90,7 @@ def binary():
     divisors = np.array([-4, -3, -1, 1, 2, 5, 7], np.int32)
     for name, dtype in itertools.product(["FLOOR_DIV", "FLOOR_MOD"], [np.int32, np.float32]):
         yield case(name, [integers(5, 7).astype(dtype), divisors.astype(dtype)])
+    yield case("FLOOR_DIV", [np.int32([-(2**31), 2**31 - 1]), np.int32([3, -3])])
     for name in ["EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL"]:
         yield case(name, [integers(5, 7, low=0, high=2), integers(7, low=0, high=2)], [BOOL])
         yield case(name, [quantized(5, 7, scale=0.5, zero=3), quantized(7, scale=0.25)], [BOOL])

@@ -1,5 +1,7 @@
 #include "tools/formats/arrays.h"
 
+#include "ir/convert.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
@@ -37,53 +39,13 @@ aclc_tensor array_clone(Arena *arena, const aclc_tensor *array) {
   return copy;
 }
 
-// Holds every integer and float exactly on x86-64 and AArch64.
-static long double exact_element(DType dtype, const void *data, int64_t index) {
-  if (dtype_is_float(dtype))
-    return element_get(dtype, data, index);
-  int64_t bits = element_get_int(dtype, data, index);
-  return dtype == DTYPE_U64 ? (long double)(uint64_t)bits : (long double)bits;
-}
-
-static Status convert_elements(DType from, const void *source, DType to, void *target,
-                               int64_t count) {
-  bool may_round = dtype_is_float(from) && dtype_is_float(to);
-  for (int64_t i = 0; i < count; i++) {
-    if (dtype_is_float(from) || dtype_is_float(to))
-      element_set(to, target, i, element_get(from, source, i));
-    else
-      element_set_int(to, target, i, element_get_int(from, source, i));
-    long double before = exact_element(from, source, i);
-    long double after = exact_element(to, target, i);
-    if (may_round ? isfinite(before) && !isfinite(after) : before != after)
-      return status_error("element %" PRId64 " is %.*Lg, which does not fit %s", i,
-                          dtype_is_float(from) ? 9 : 20, before, dtype_name(to));
-  }
-  return STATUS_OK;
-}
-
-static bool is_complex(aclc_dtype dtype) {
-  return dtype == ACLC_C64 || dtype == ACLC_C128;
-}
-
-// Complex numbers convert as pairs of floats.
-static DType part_type(aclc_dtype dtype) {
-  if (is_complex(dtype))
-    return dtype == ACLC_C64 ? DTYPE_F32 : DTYPE_F64;
-  return (DType)dtype;
-}
-
 Status array_convert(Arena *arena, aclc_tensor *array, aclc_dtype dtype) {
   aclc_tensor source = *array;
   if (source.dtype == dtype)
     return STATUS_OK;
-  if (is_complex(source.dtype) != is_complex(dtype))
-    return status_error("%s cannot be converted to %s", aclc_dtype_name(source.dtype),
-                        aclc_dtype_name(dtype));
   array->dtype = dtype;
-  return convert_elements(part_type(source.dtype), source.data, part_type(dtype),
-                          array_allocate(arena, array),
-                          array_count(array) * (is_complex(dtype) ? 2 : 1));
+  return elements_convert((DType)source.dtype, source.data, (DType)dtype,
+                          array_allocate(arena, array), array_count(array));
 }
 
 bool array_parse_number(Arena *arena, const char *text, aclc_tensor *array) {

@@ -23,8 +23,7 @@ Type array_type(const aclc_tensor *array);
 void *array_allocate(Arena *arena, aclc_tensor *array);
 aclc_tensor array_clone(Arena *arena, const aclc_tensor *array);
 
-// Changes the element type. Floats may round to a narrower float; any other change of value is
-// refused.
+// Changes the element type, by the rules of `elements_convert`.
 MUST_USE Status array_convert(Arena *arena, aclc_tensor *array, aclc_dtype dtype);
 
 // Reads "16000", "0.5" or "true" as a scalar; false if the text is no number.

@@ -1,4 +1,5 @@
 // Activation functions.
+#include "frontend/common/formulas.h"
 #include "frontend/onnx/families.h"
 
 #include <math.h>
@@ -64,8 +65,8 @@ static void import_named(OnnxNode *node) {
 }
 
 static void import_selu(OnnxNode *node) {
-  apply(node, (Activation){FUNCTION_ELU, onnx_float(node, "alpha", 1.6732632423543772),
-                           onnx_float(node, "gamma", 1.0507009873554805)});
+  apply(node, (Activation){FUNCTION_ELU, onnx_float(node, "alpha", SELU_ALPHA),
+                           onnx_float(node, "gamma", SELU_GAMMA)});
 }
 
 static void import_celu(OnnxNode *node) {
@@ -146,7 +147,7 @@ static void import_prelu(OnnxNode *node) {
   Value *x = node->inputs[0];
   Value *slope = node->inputs[1];
   if (node->opset < 7 && slope->type.rank == 1)
-    slope = build_along_axis(node->builder, slope, 1, onnx_rank(node, x, 1));
+    slope = build_along_axis(node->builder, slope, 1, required_rank(node->builder, x, 1));
   node->outputs[0] = build_binary(node->builder, OP_PRELU, x, slope);
 }
 

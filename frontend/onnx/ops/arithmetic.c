@@ -1,4 +1,5 @@
 // Elementwise arithmetic, logic, comparisons and casts.
+#include "frontend/common/formulas.h"
 #include "frontend/onnx/families.h"
 
 #include <math.h>
@@ -18,11 +19,11 @@ static Value *second_operand(OnnxNode *node) {
   bool broadcast = onnx_flag(node, "broadcast", false);
   if (!onnx_has(node, "axis") || !broadcast)
     return b;
-  int rank = onnx_rank(node, node->inputs[0], 0);
+  int rank = required_rank(node->builder, node->inputs[0], 0);
   int axis = onnx_axis(node, onnx_int(node, "axis", 0), rank);
   int64_t storage[MAX_RANK];
   return build_unsqueeze(node->builder, b,
-                         axes_between(storage, onnx_rank(node, b, 0), rank - axis));
+                         axes_between(storage, required_rank(node->builder, b, 0), rank - axis));
 }
 
 static void import_binary(OnnxNode *node) {
@@ -60,8 +61,7 @@ static void import_bit_shift(OnnxNode *node) {
 }
 
 static void import_is_nan(OnnxNode *node) {
-  Value *is_number = build_binary(node->builder, OP_EQUAL, node->inputs[0], node->inputs[0]);
-  node->outputs[0] = build_unary(node->builder, OP_NOT, is_number);
+  node->outputs[0] = build_is_nan(node->builder, node->inputs[0]);
 }
 
 static void import_is_inf(OnnxNode *node) {

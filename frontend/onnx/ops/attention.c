@@ -176,7 +176,7 @@ Value *onnx_build_rotary(OnnxNode *node, Value *x, Value *cos, Value *sin, Value
   int64_t heads = onnx_int(node, "num_heads", 0);
   int64_t rotated = onnx_int(node, "rotary_embedding_dim", 0);
   bool interleaved = onnx_flag(node, "interleaved", false);
-  bool packed = onnx_rank(node, x, 3) == 3;
+  bool packed = required_rank(node->builder, x, 3) == 3;
   if (packed && heads > 0)
     x = build_split_last(builder, x, build_size(builder, heads), NULL);
   else if (packed)

@@ -44,7 +44,7 @@ static void import_shape(OnnxNode *node) {
   Value *x = node->inputs[0];
   int64_t start = onnx_int(node, "start", 0);
   int64_t end = onnx_int(node, "end", INT64_MAX);
-  node->outputs[0] = start == 0 && end == INT64_MAX ? build_unary(node->builder, OP_SHAPE, x)
+  node->outputs[0] = start == 0 && end == INT64_MAX ? build_shape(node->builder, x)
                                                     : build_dims(node->builder, x, start, end);
 }
 

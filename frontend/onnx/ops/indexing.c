@@ -27,9 +27,8 @@ static Value *scatter_mean(OnnxNode *node, int64_t axis) {
   Value *updates = build_cast(builder, node->inputs[2], wide);
   Value *sums = BUILD(builder, (Op)node->variant, &add, x, node->inputs[1], updates);
   Value *counts =
-      BUILD(builder, (Op)node->variant, &add,
-            build_fill(builder, wide, 1, build_unary(builder, OP_SHAPE, x)), node->inputs[1],
-            build_fill(builder, wide, 1, build_unary(builder, OP_SHAPE, updates)));
+      BUILD(builder, (Op)node->variant, &add, build_fill(builder, wide, 1, build_shape(builder, x)),
+            node->inputs[1], build_fill(builder, wide, 1, build_shape(builder, updates)));
   if (wide != DTYPE_F64)
     sums = build_binary(builder, OP_SUB, sums, build_binary(builder, OP_MOD, sums, counts));
   return build_cast(builder, build_binary(builder, OP_DIV, sums, counts), dtype);
@@ -58,7 +57,7 @@ static void import_unique(OnnxNode *node) {
   UniqueAttributes unique = {onnx_flag(node, "sorted", true)};
   bool flat = !onnx_has(node, "axis");
   Value *x = flat ? build_reshape(builder, node->inputs[0], INTS(-1)) : node->inputs[0];
-  int axis = onnx_axis(node, onnx_int(node, "axis", 0), onnx_rank(node, x, 1));
+  int axis = onnx_axis(node, onnx_int(node, "axis", 0), required_rank(node->builder, x, 1));
   x = build_move_axis(builder, x, axis, 0);
   build_node(builder, OP_UNIQUE, &unique, &x, 1, node->outputs, 4);
   node->outputs[0] = build_move_axis(builder, node->outputs[0], 0, axis);
@@ -109,7 +108,7 @@ static void import_tensor_scatter(OnnxNode *node) {
   bool circular = ONNX_CHOICE(node, "mode", "linear", "circular");
   Value *cache = node->inputs[0];
   Value *update = node->inputs[1];
-  int rank = onnx_rank(node, cache, 2);
+  int rank = required_rank(node->builder, cache, 2);
   int axis = onnx_axis(node, onnx_int(node, "axis", -2), rank);
   Value *positions =
       build_along_axis(builder, build_iota(builder, build_dim(builder, update, axis)), axis, rank);
@@ -118,8 +117,7 @@ static void import_tensor_scatter(OnnxNode *node) {
                              build_along_axis(builder, node->inputs[2], 0, rank));
   if (circular)
     positions = build_binary(builder, OP_MOD, positions, build_dim(builder, cache, axis));
-  positions =
-      build_binary(builder, OP_BROADCAST, positions, build_unary(builder, OP_SHAPE, update));
+  positions = build_binary(builder, OP_BROADCAST, positions, build_shape(builder, update));
   node->outputs[0] =
       BUILD(builder, OP_SCATTER_ELEMENTS, &(ScatterAttributes){axis}, cache, positions, update);
 }

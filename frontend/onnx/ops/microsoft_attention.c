@@ -15,7 +15,7 @@ typedef struct {
 // A vector holds each sequence's end, and may go on with each one's start.
 static Value *unpadded_keys(OnnxNode *node, Value *padding, Value *key) {
   Builder *builder = node->builder;
-  int rank = onnx_rank(node, padding, 1);
+  int rank = required_rank(node->builder, padding, 1);
   padding = build_cast(builder, padding, DTYPE_I64);
   if (rank > 3)
     return builder_fail(builder, "a mask of %d dimensions is not supported", rank);
@@ -156,7 +156,7 @@ static void import_rotary(OnnxNode *node) {
     onnx_refuse(node, "a scale other than 1 is not supported");
   Value *x = node->inputs[0];
   Value *positions = node->inputs[1];
-  if (onnx_rank(node, positions, 0) < 2) {
+  if (required_rank(node->builder, positions, 0) < 2) {
     Value *steps =
         build_unsqueeze(builder, build_iota(builder, build_dim(builder, x, -2)), INTS(0));
     positions = build_binary(builder, OP_ADD, steps, positions);

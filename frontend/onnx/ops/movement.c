@@ -80,7 +80,7 @@ static void import_center_crop_pad(OnnxNode *node) {
   Builder *builder = node->builder;
   Value *x = node->inputs[0];
   Value *axes = onnx_has(node, "axes") ? build_ints(builder, onnx_ints(node, "axes")) : NULL;
-  Value *sizes = build_unary(builder, OP_SHAPE, x);
+  Value *sizes = build_shape(builder, x);
   if (axes)
     sizes = build_gather(builder, sizes, axes, 0);
   Value *growth =

@@ -16,7 +16,7 @@ static Value *moving_average(Builder *builder, Value *old, Value *current, doubl
 static void use_batch_statistics(OnnxNode *node, Value **operands, double momentum) {
   Builder *builder = node->builder;
   int64_t storage[MAX_RANK];
-  Ints axes = axes_between(storage, 1, onnx_rank(node, operands[0], 2));
+  Ints axes = axes_between(storage, 1, required_rank(node->builder, operands[0], 2));
   storage[0] = 0;
   Value *mean = build_reduce(builder, REDUCE_MEAN, operands[0], axes, true);
   Value *variance = mean_square(builder, build_binary(builder, OP_SUB, operands[0], mean), axes);
@@ -55,7 +55,7 @@ static void import_instance_norm(OnnxNode *node) {
   Value *x = node->inputs[0];
   // Where the rank is unknown, the spatial axes are merged into one.
   Value *rows = x->type.rank == RANK_UNKNOWN ? build_reshape(builder, x, INTS(0, 0, -1)) : x;
-  int rank = onnx_rank(node, rows, 3);
+  int rank = required_rank(node->builder, rows, 3);
   int64_t storage[MAX_RANK];
   NormalizeAttributes norm = {axes_between(storage, 2, rank), epsilon};
   Value *scale = build_along_axis(builder, node->inputs[1], 1, rank);
@@ -72,7 +72,7 @@ static void import_group_norm(OnnxNode *node) {
   onnx_has(node, "stash_type"); // statistics are never computed in less than f32
   Value *x = node->inputs[0];
   bool by_group = node->opset < 21 && type_dim(&node->inputs[1]->type, 0) == groups;
-  int rank = by_group ? 3 : onnx_rank(node, x, 2);
+  int rank = by_group ? 3 : required_rank(node->builder, x, 2);
   Value *result =
       BUILD(builder, OP_NORMALIZE, &norm, build_reshape(builder, x, INTS(0, groups, -1)));
   if (!by_group)
@@ -105,7 +105,8 @@ static void import_layer_norm(OnnxNode *node) {
   int64_t axis = onnx_int(node, "axis", -1);
   Value *scale = node->inputs[1];
   Value *x = build_cast(builder, node->inputs[0], scale->type.dtype);
-  int rank = axis < 0 && x->type.rank == RANK_UNKNOWN ? MAX_RANK : onnx_rank(node, x, 1);
+  int rank =
+      axis < 0 && x->type.rank == RANK_UNKNOWN ? MAX_RANK : required_rank(node->builder, x, 1);
   int64_t storage[MAX_RANK];
   norm.axes = axes_between(storage, onnx_axis(node, axis, rank) - rank, 0);
   node->outputs[0] =
@@ -152,7 +153,7 @@ static void import_lrn(OnnxNode *node) {
   ResponseNorm norm = {(size - 1) / 2, size / 2, onnx_float(node, "bias", 1),
                        onnx_float(node, "alpha", 1e-4) / (double)size,
                        onnx_float(node, "beta", 0.75)};
-  int rank = onnx_rank(node, node->inputs[0], 2);
+  int rank = required_rank(node->builder, node->inputs[0], 2);
   Value *x = build_channels_last(builder, node->inputs[0], rank);
   node->outputs[0] = build_channels_first(builder, build_response_norm(builder, x, &norm), rank);
 }

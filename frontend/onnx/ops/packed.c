@@ -72,7 +72,7 @@ static void import_packing(OnnxNode *node) {
   if (word != DTYPE_U8 && word != DTYPE_U32)
     builder_fail(builder, "words must be u8 or u32");
   Digits word_bits = {2, word == DTYPE_U32 ? 32 : 8};
-  int axis = onnx_axis(node, onnx_int(node, "axis", -1), onnx_rank(node, x, 1));
+  int axis = onnx_axis(node, onnx_int(node, "axis", -1), required_rank(node->builder, x, 1));
   x = build_cast(builder, build_move_axis(builder, x, axis, -1), DTYPE_I64);
   if (node->variant == PACK) {
     x = join_digits(builder, split_digits(builder, join_digits(builder, x, codes), bits),

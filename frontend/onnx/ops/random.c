@@ -21,8 +21,7 @@ static void import_random(OnnxNode *node) {
   Builder *builder = node->builder;
   Value *like = node->input_count ? node->inputs[0] : NULL;
   DType dtype = onnx_dtype_attribute(node, "dtype", like ? like->type.dtype : DTYPE_F32);
-  Value *shape =
-      like ? build_unary(builder, OP_SHAPE, like) : build_ints(builder, onnx_ints(node, "shape"));
+  Value *shape = like ? build_shape(builder, like) : build_ints(builder, onnx_ints(node, "shape"));
   bool normal = node->variant == NORMAL;
   double offset = onnx_float(node, normal ? "mean" : "low", 0);
   double scale = normal ? onnx_float(node, "scale", 1) : onnx_float(node, "high", 1) - offset;
@@ -33,7 +32,7 @@ static void import_random(OnnxNode *node) {
 static void import_bernoulli(OnnxNode *node) {
   Builder *builder = node->builder;
   Value *x = node->inputs[0];
-  Value *uniform = draw(node, DTYPE_F64, UNIFORM, build_unary(builder, OP_SHAPE, x));
+  Value *uniform = draw(node, DTYPE_F64, UNIFORM, build_shape(builder, x));
   Value *hits = build_binary(builder, OP_LESS, uniform, build_cast(builder, x, DTYPE_F64));
   node->outputs[0] = build_cast(builder, hits, onnx_dtype_attribute(node, "dtype", x->type.dtype));
 }
@@ -62,7 +61,7 @@ static void drop_at_random(OnnxNode *node, int64_t seed) {
   ratio = build_select(builder, node->inputs[2], ratio, build_scalar(builder, DTYPE_F32, 0));
   ratio = build_as_scalar(builder, ratio);
   RandomAttributes random = {DTYPE_F32, .seed = seed, .twister = onnx_has(node, "seed")};
-  Value *uniform = BUILD(builder, OP_RANDOM, &random, build_unary(builder, OP_SHAPE, x));
+  Value *uniform = BUILD(builder, OP_RANDOM, &random, build_shape(builder, x));
   node->outputs[1] = build_binary(builder, OP_LESS_EQUAL, ratio, uniform);
   Value *share = build_activation(builder, ratio, (Activation){FUNCTION_AFFINE, -1, 1});
   Value *kept = build_binary(builder, OP_DIV, x, build_cast(builder, share, x->type.dtype));
@@ -86,7 +85,7 @@ static void import_dropout(OnnxNode *node) {
   Value *x = node->outputs[0] = node->inputs[0];
   if (onnx_wants(node, 1))
     node->outputs[1] = build_fill(builder, node->opset < 10 ? x->type.dtype : DTYPE_BOOL, 1,
-                                  build_unary(builder, OP_SHAPE, x));
+                                  build_shape(builder, x));
 }
 
 const OnnxOperator onnx_random_operators[] = {

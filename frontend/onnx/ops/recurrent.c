@@ -59,8 +59,7 @@ static Value *input_bias(Builder *builder, Op op, Value *biases, Value **candida
     Value *parts[3];
     build_node(builder, OP_SPLIT, &(SplitConcatAttributes){.axis = 1}, &halves[1], 1, parts, 3);
     *candidate_bias = parts[2];
-    Value *zeros =
-        build_fill(builder, biases->type.dtype, 0, build_unary(builder, OP_SHAPE, parts[2]));
+    Value *zeros = build_fill(builder, biases->type.dtype, 0, build_shape(builder, parts[2]));
     halves[1] = BUILD_CONCAT(builder, 1, parts[0], parts[1], zeros);
   }
   return build_binary(builder, OP_ADD, halves[0], halves[1]);

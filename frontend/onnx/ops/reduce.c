@@ -14,7 +14,7 @@ static Value *reduced_axes(OnnxNode *node) {
     return axes && type_count(&axes->type) ? axes : NULL;
   // Whether the list is empty is known only at run time. If it is, every axis is appended.
   Value *empty = build_with_scalar(builder, OP_EQUAL, build_dim(builder, axes, 0), 0);
-  Value *rank = build_dim(builder, build_unary(builder, OP_SHAPE, node->inputs[0]), 0);
+  Value *rank = build_dim(builder, build_shape(builder, node->inputs[0]), 0);
   Value *count = build_binary(builder, OP_MUL, rank, build_cast(builder, empty, DTYPE_I64));
   return BUILD_CONCAT(builder, 0, axes, build_iota(builder, count));
 }
@@ -84,8 +84,8 @@ static Value *softmax_along(Builder *builder, OnnxSoftmax kind, Value *x, int64_
   if (kind != ONNX_HARDMAX)
     return BUILD(builder, OP_SOFTMAX, &((SoftmaxAttributes){axis, kind == ONNX_LOG_SOFTMAX}), x);
   Value *indices = BUILD(builder, OP_ARG_MAX, &(ArgMaxAttributes){axis}, x);
-  Value *zeros = build_fill(builder, x->type.dtype, 0, build_unary(builder, OP_SHAPE, x));
-  Value *ones = build_fill(builder, x->type.dtype, 1, build_unary(builder, OP_SHAPE, indices));
+  Value *zeros = build_fill(builder, x->type.dtype, 0, build_shape(builder, x));
+  Value *ones = build_fill(builder, x->type.dtype, 1, build_shape(builder, indices));
   return BUILD(builder, OP_SCATTER_ELEMENTS, &(ScatterAttributes){axis}, zeros, indices, ones);
 }
 

@@ -17,7 +17,7 @@ static void import_dft(OnnxNode *node) {
   Value *axis = node->inputs[2]
                     ? as_size(builder, node->inputs[2])
                     : build_size(builder, node->opset < 20 ? onnx_int(node, "axis", 1) : -2);
-  Value *shape = build_unary(builder, OP_SHAPE, x);
+  Value *shape = build_shape(builder, x);
   Value *before = build_slice_between(builder, shape, 0, build_size(builder, 0), axis);
   Value *after = build_slice_between(builder, shape, 0, build_with_scalar(builder, OP_ADD, axis, 1),
                                      build_size(builder, -1));

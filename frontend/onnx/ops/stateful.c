@@ -21,7 +21,7 @@ static void import_causal_conv(OnnxNode *node) {
   Dim steps = type_dim(&x->type, 2);
   bool may_be_empty = !dim_is_known(steps) || steps == 0;
   ConvAttributes conv = {{.dilations = INTS(dilation), .pads = INTS(0, may_be_empty)},
-                         onnx_fixed_dim(node, weights, 0, "the number of channels")};
+                         required_dim(node->builder, weights, 0, "the number of channels")};
   Value *result = BUILD(builder, OP_CONV, &conv, build_channels_last(builder, padded, 3), weights,
                         node->inputs[2]);
   if (silu)

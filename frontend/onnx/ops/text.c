@@ -51,7 +51,7 @@ static void import_tf_idf(OnnxNode *node) {
                                    build_reduce(builder, REDUCE_MAX, columns, INTS(0), true), 1);
   Value *zeros = build_fill(builder, DTYPE_F32, 0,
                             BUILD_CONCAT(builder, 0, build_dims(builder, counts, 0, -1), width));
-  columns = build_binary(builder, OP_BROADCAST, columns, build_unary(builder, OP_SHAPE, counts));
+  columns = build_binary(builder, OP_BROADCAST, columns, build_shape(builder, counts));
   Value *result = BUILD(builder, OP_SCATTER_ELEMENTS, &((ScatterAttributes){-1, SCATTER_ADD}),
                         zeros, columns, counts);
   if (mode == IDF)

@@ -57,7 +57,8 @@ static void import_grid_sample(OnnxNode *node) {
       (Border)ONNX_CHOICE(node, "padding_mode", "zeros", "border", "reflection"),
       onnx_flag(node, "align_corners", false)};
   Value *x = node->inputs[0];
-  int rank = node->opset < 20 && x->type.rank == RANK_UNKNOWN ? 4 : onnx_rank(node, x, 3);
+  int rank =
+      node->opset < 20 && x->type.rank == RANK_UNKNOWN ? 4 : required_rank(node->builder, x, 3);
   x = BUILD(builder, OP_GRID_SAMPLE, &sample, build_channels_last(builder, x, rank),
             node->inputs[1]);
   node->outputs[0] = build_channels_first(builder, x, rank);
@@ -80,7 +81,7 @@ static void import_affine_grid(OnnxNode *node) {
   Value *size = node->inputs[1];
   int64_t spatial = dim_is_known(type_dim(&size->type, 0))
                         ? type_dim(&size->type, 0) - 2
-                        : onnx_fixed_dim(node, theta, 1, "the number of axes");
+                        : required_dim(node->builder, theta, 1, "the number of axes");
   if (spatial != 2 && spatial != 3) {
     builder_fail(builder, "makes grids of 2 or 3 dimensions only");
     return;
@@ -112,13 +113,9 @@ static Value *window_list(Builder *builder, Ints list, int first, int spatial, i
   return build_ints(builder, (Ints){items, spatial});
 }
 
-static Value *entry(Builder *builder, Value *list, int axis) {
-  return build_slice(builder, list, 0, axis, axis + 1);
-}
-
 static Value *multiples(Builder *builder, Value *counts, Value *steps, int axis) {
-  return build_binary(builder, OP_MUL, build_iota(builder, entry(builder, counts, axis)),
-                      entry(builder, steps, axis));
+  return build_binary(builder, OP_MUL, build_iota(builder, build_entry(builder, counts, axis)),
+                      build_entry(builder, steps, axis));
 }
 
 static Windows place_windows(OnnxNode *node, Value *image, Value *kernel, int spatial) {
@@ -142,7 +139,7 @@ static Windows place_windows(OnnxNode *node, Value *image, Value *kernel, int sp
     Value *along =
         build_binary(builder, OP_ADD, taps, multiples(builder, windows.outputs, strides, axis));
     Value *outer =
-        build_binary(builder, OP_MUL, windows.cells, entry(builder, windows.padded, axis));
+        build_binary(builder, OP_MUL, windows.cells, build_entry(builder, windows.padded, axis));
     Value *cells =
         build_binary(builder, OP_ADD, build_unsqueeze(builder, outer, INTS(1, 3)), along);
     windows.cells = onnx_flatten(node, cells, 2);
@@ -154,14 +151,14 @@ static void import_col2im(OnnxNode *node) {
   Builder *builder = node->builder;
   Value *x = node->inputs[0];
   Value *image = node->inputs[1];
-  int spatial = (int)min_int(onnx_fixed_dim(node, image, 0, "the number of axes"), MAX_RANK);
+  int spatial = (int)min_int(required_dim(node->builder, image, 0, "the number of axes"), MAX_RANK);
   Windows windows = place_windows(node, image, node->inputs[2], spatial);
   Value *channels =
       build_binary(builder, OP_DIV, build_dim(builder, x, 1), build_dim(builder, windows.cells, 0));
   Value *planes = BUILD_CONCAT(builder, 0, build_dim(builder, x, 0), channels);
   Value *updates = BUILD_RESHAPE(builder, x, planes, build_span(builder, windows.cells, 0, 2));
   Value *targets = build_binary(builder, OP_BROADCAST, build_merge_last(builder, windows.cells),
-                                build_unary(builder, OP_SHAPE, updates));
+                                build_shape(builder, updates));
   Value *area = build_reduce(builder, REDUCE_PRODUCT, windows.padded, INTS(0), true);
   Value *zeros = build_fill(builder, x->type.dtype, 0, BUILD_CONCAT(builder, 0, planes, area));
   Value *sums = BUILD(builder, OP_SCATTER_ELEMENTS, &((ScatterAttributes){2, SCATTER_ADD}), zeros,

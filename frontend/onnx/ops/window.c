@@ -16,7 +16,7 @@ static Window read_window(OnnxNode *node) {
 int onnx_conv_rank(OnnxNode *node, const Value *x, const Value *weights) {
   Ints kernel = onnx_ints(node, "kernel_shape");
   if (weights->type.rank == RANK_UNKNOWN)
-    return kernel.count ? kernel.count + 2 : onnx_rank(node, x, 3);
+    return kernel.count ? kernel.count + 2 : required_rank(node->builder, x, 3);
   bool agrees = !kernel.count || kernel.count + 2 == weights->type.rank;
   for (int axis = 0; agrees && axis < kernel.count; axis++)
     agrees = !dim_conflict(kernel.items[axis], weights->type.dims[axis + 2]);
@@ -26,7 +26,7 @@ int onnx_conv_rank(OnnxNode *node, const Value *x, const Value *weights) {
   if (x->type.rank != RANK_UNKNOWN && x->type.rank != weights->type.rank)
     builder_fail(node->builder, "its input %s and weights %s differ in rank",
                  type_text(&x->type).text, type_text(&weights->type).text);
-  return onnx_rank(node, weights, 3);
+  return required_rank(node->builder, weights, 3);
 }
 
 static ConvAttributes read_conv(OnnxNode *node) {
@@ -135,7 +135,7 @@ static void import_max_pool(OnnxNode *node) {
 }
 
 Value *onnx_reduce_spatial(Builder *builder, Reduction reduction, Value *x) {
-  Value *rank = build_dim(builder, build_unary(builder, OP_SHAPE, x), 0);
+  Value *rank = build_dim(builder, build_shape(builder, x), 0);
   Value *axes = build_slice(builder, build_iota(builder, rank), 0, 2, INT64_MAX);
   return BUILD(builder, OP_REDUCE, &((ReduceAttributes){reduction, true}), x, axes);
 }
@@ -160,7 +160,7 @@ static Value *window_sums(OnnxNode *node, Value *x) {
     pads[pool.kernel.count + axis] = end + (pool.ceil_mode ? stride - 1 : 0);
     cells *= (double)pool.kernel.items[axis];
   }
-  Value *shape = build_unary(builder, OP_SHAPE, build_pool(builder, OP_AVERAGE_POOL, &pool, x));
+  Value *shape = build_shape(builder, build_pool(builder, OP_AVERAGE_POOL, &pool, x));
   if (pool.window.padding == PADDING_EXPLICIT)
     pool.window.pads = (Ints){pads, 2 * pool.kernel.count};
   pool.ceil_mode = false;

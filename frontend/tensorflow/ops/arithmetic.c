@@ -1,5 +1,7 @@
 // Elementwise arithmetic, activations, logic, comparisons and casts.
 #include "frontend/common/complex.h"
+#include "frontend/common/formulas.h"
+#include "frontend/common/shapes.h"
 #include "frontend/tensorflow/families.h"
 
 #include <math.h>
@@ -47,18 +49,7 @@ static void import_square(TfNode *node) {
 }
 
 static void import_floor_div(TfNode *node) {
-  Builder *builder = node->builder;
-  Value *a = node->inputs[0];
-  Value *b = node->inputs[1];
-  Value *quotient = build_binary(builder, OP_DIV, a, b);
-  if (dtype_is_float(a->type.dtype)) {
-    node->outputs[0] = build_unary(builder, OP_FLOOR, quotient);
-    return;
-  }
-  Value *exact = build_binary(builder, OP_EQUAL, build_binary(builder, OP_MOD, a, b),
-                              build_binary(builder, OP_FMOD, a, b));
-  node->outputs[0] =
-      build_select(builder, exact, quotient, build_with_scalar(builder, OP_SUB, quotient, 1));
+  node->outputs[0] = build_floor_div(node->builder, node->inputs[0], node->inputs[1]);
 }
 
 static void import_truncate_div(TfNode *node) {
@@ -93,11 +84,8 @@ static void import_x_function_y(TfNode *node) {
 }
 
 static void import_shift(TfNode *node) {
-  Builder *builder = node->builder;
-  int bits = dtype_bits(node->inputs[0]->type.dtype);
-  node->inputs[1] = build_with_scalar(
-      builder, OP_MIN, build_with_scalar(builder, OP_MAX, node->inputs[1], 0), bits - 1);
-  tf_import_direct(node);
+  node->outputs[0] =
+      build_clamped_shift(node->builder, (Op)node->variant, node->inputs[0], node->inputs[1]);
 }
 
 static void import_erfc(TfNode *node) {
@@ -107,8 +95,7 @@ static void import_erfc(TfNode *node) {
 }
 
 static void import_is_nan(TfNode *node) {
-  Value *is_number = build_binary(node->builder, OP_EQUAL, node->inputs[0], node->inputs[0]);
-  node->outputs[0] = build_unary(node->builder, OP_NOT, is_number);
+  node->outputs[0] = build_is_nan(node->builder, node->inputs[0]);
 }
 
 static void import_infinity_test(TfNode *node) {
@@ -133,7 +120,7 @@ static void import_elu(TfNode *node) {
 }
 
 static void import_selu(TfNode *node) {
-  activate(node, (Activation){FUNCTION_ELU, 1.6732632423543772, 1.0507009873554805});
+  activate(node, (Activation){FUNCTION_ELU, SELU_ALPHA, SELU_GAMMA});
 }
 
 static void import_clip(TfNode *node) {
@@ -149,7 +136,8 @@ static void import_select_rows(TfNode *node) {
 static void import_bias_add(TfNode *node) {
   Value *bias = node->inputs[1];
   if (tf_channels_first(node))
-    bias = build_along_axis(node->builder, bias, 1, tf_rank(node, node->inputs[0], 2));
+    bias =
+        build_along_axis(node->builder, bias, 1, required_rank(node->builder, node->inputs[0], 2));
   node->outputs[0] = build_binary(node->builder, OP_ADD, node->inputs[0], bias);
 }
 
@@ -161,17 +149,7 @@ static void import_cast(TfNode *node) {
   if (tf_flag(node, "Truncate", false) && dtype_is_float(from) && dtype_is_float(to) &&
       dtype_bits(to) < dtype_bits(from))
     tf_refuse(node, "a cast that truncates floats instead of rounding them is not supported");
-  if (!dtype_is_complex(to)) {
-    node->outputs[0] =
-        build_cast(builder, dtype_is_complex(from) ? build_real_part(builder, x) : x, to);
-    return;
-  }
-  Value *parts = dtype_is_complex(from)
-                     ? build_complex_parts(builder, x)
-                     : build_pad_axis(builder, build_unsqueeze(builder, x, INTS(-1)), -1,
-                                      build_size(builder, 0), build_size(builder, 1), NULL);
-  node->outputs[0] = build_complex_from_parts(
-      builder, build_cast(builder, parts, to == DTYPE_C64 ? DTYPE_F32 : DTYPE_F64));
+  node->outputs[0] = build_complex_cast(builder, x, to);
 }
 
 static void import_bitcast(TfNode *node) {

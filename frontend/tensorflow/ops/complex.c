@@ -1,11 +1,12 @@
 // Complex numbers and Fourier transforms.
 #include "frontend/common/complex.h"
+#include "frontend/common/shapes.h"
 
 #include "frontend/tensorflow/families.h"
 
 static Value *build_complex(Builder *builder, Value *real, Value *imaginary) {
-  Value *parts[] = {build_binary(builder, OP_BROADCAST, real, tf_build_shape(builder, imaginary)),
-                    build_binary(builder, OP_BROADCAST, imaginary, tf_build_shape(builder, real))};
+  Value *parts[] = {build_binary(builder, OP_BROADCAST, real, build_shape(builder, imaginary)),
+                    build_binary(builder, OP_BROADCAST, imaginary, build_shape(builder, real))};
   return build_complex_from_parts(builder, build_stack(builder, parts, 2, -1));
 }
 

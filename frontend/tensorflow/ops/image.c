@@ -1,5 +1,6 @@
 // Resizing and cropping images, and choosing among boxes.
 #include "frontend/common/resampling.h"
+#include "frontend/common/shapes.h"
 #include "frontend/common/suppression.h"
 #include "frontend/tensorflow/families.h"
 
@@ -119,7 +120,7 @@ static Value *surviving_scores(TfNode *node, Value *boxes) {
   Value *kept = BUILD(builder, OP_NON_MAX_SUPPRESSION, NULL,
                       BUILD_RESHAPE(builder, boxes, lists, build_dims(builder, boxes, 2, 4)), rows,
                       node->inputs[MOST_PER_CLASS], node->inputs[OVERLAP], node->inputs[THRESHOLD]);
-  Value *none = build_fill(builder, DTYPE_F32, -INFINITY, tf_build_shape(builder, rows));
+  Value *none = build_fill(builder, DTYPE_F32, -INFINITY, build_shape(builder, rows));
   Value *marked = BUILD(builder, OP_SCATTER_ND, NULL, none, kept,
                         build_binary(builder, OP_GATHER_ND, rows, kept));
   return build_merge_last(builder, build_reshape_like(builder, marked, scores));

@@ -1,6 +1,8 @@
 // Operators that read, write or find positions.
 #include "frontend/common/diagonals.h"
+#include "frontend/common/formulas.h"
 #include "frontend/common/positions.h"
+#include "frontend/common/shapes.h"
 #include "frontend/tensorflow/families.h"
 
 #include <math.h>
@@ -12,7 +14,7 @@ static void refuse_lenient_indices(TfNode *node) {
 Value *tf_build_gather(TfNode *node, Value *x, Value *indices, int64_t axis) {
   GatherAttributes gather = {axis, tf_int(node, "batch_dims", 0)};
   if (gather.batch_dims < 0)
-    gather.batch_dims += tf_rank(node, indices, 0);
+    gather.batch_dims += required_rank(node->builder, indices, 0);
   return BUILD(node->builder, OP_GATHER, &gather, x, indices);
 }
 
@@ -135,14 +137,10 @@ static void import_greedy_decoder(TfNode *node) {
 }
 
 static void import_bucketize(TfNode *node) {
-  Builder *builder = node->builder;
   const Tf__Attribute__List *list = tf_list(node, "boundaries");
   Type type = TYPE_OF(DTYPE_F32, (Dim)list->n_reals);
-  DType common = node->inputs[0]->type.dtype == DTYPE_F64 ? DTYPE_F64 : DTYPE_F32;
-  Value *boundaries = build_cast(builder, build_constant(builder, &type, list->reals), common);
-  Value *x = build_unsqueeze(builder, build_cast(builder, node->inputs[0], common), INTS(-1));
-  Value *above = build_binary(builder, OP_LESS, x, boundaries);
-  node->outputs[0] = count_marked(builder, build_unary(builder, OP_NOT, above), DTYPE_I32);
+  Value *boundaries = build_constant(node->builder, &type, list->reals);
+  node->outputs[0] = build_bucketize(node->builder, node->inputs[0], boundaries);
 }
 
 static void import_unique(TfNode *node) {
@@ -194,7 +192,8 @@ static void import_stitch(TfNode *node) {
   int count = node->input_count / 2;
   Value **indices = node->inputs;
   Value **rows = node->inputs + count;
-  Value *row_shape = build_dims(builder, rows[0], tf_rank(node, indices[0], 0), MAX_RANK);
+  Value *row_shape =
+      build_dims(builder, rows[0], required_rank(node->builder, indices[0], 0), MAX_RANK);
   for (int i = 0; i < count; i++) {
     rows[i] =
         BUILD_RESHAPE(builder, rows[i], build_span(builder, indices[i], 0, MAX_RANK), row_shape);

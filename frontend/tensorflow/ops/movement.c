@@ -2,17 +2,14 @@
 #include "frontend/common/blocks.h"
 #include "frontend/common/image.h"
 #include "frontend/common/positions.h"
+#include "frontend/common/shapes.h"
 #include "frontend/tensorflow/families.h"
-
-Value *tf_build_shape(Builder *builder, Value *x) {
-  return build_unary(builder, OP_SHAPE, x);
-}
 
 static void import_shapes(TfNode *node) {
   DType dtype = tf_type(node, "out_type", DTYPE_I32);
   for (int i = 0, count = tf_set_output_count(node, node->input_count); i < count; i++)
     node->outputs[i] =
-        build_cast(node->builder, tf_build_shape(node->builder, node->inputs[i]), dtype);
+        build_cast(node->builder, build_shape(node->builder, node->inputs[i]), dtype);
 }
 
 static void give_count(TfNode *node, Value *x) {
@@ -26,15 +23,14 @@ static void import_size(TfNode *node) {
 }
 
 static void import_rank(TfNode *node) {
-  give_count(node, tf_build_shape(node->builder, node->inputs[0]));
+  give_count(node, build_shape(node->builder, node->inputs[0]));
 }
 
 static void import_broadcast_shapes(TfNode *node) {
   Builder *builder = node->builder;
   Value *first = build_fill(builder, DTYPE_BOOL, 0, node->inputs[0]);
   Value *both = build_binary(builder, OP_BROADCAST, first, node->inputs[1]);
-  node->outputs[0] =
-      build_cast(builder, tf_build_shape(builder, both), node->inputs[0]->type.dtype);
+  node->outputs[0] = build_cast(builder, build_shape(builder, both), node->inputs[0]->type.dtype);
 }
 
 // The second input is a shape or axes, and may be a scalar.
@@ -57,7 +53,7 @@ static void import_fill(TfNode *node) {
 static void import_fill_like(TfNode *node) {
   Value *x = node->inputs[0];
   node->outputs[0] =
-      build_fill(node->builder, x->type.dtype, node->variant, tf_build_shape(node->builder, x));
+      build_fill(node->builder, x->type.dtype, node->variant, build_shape(node->builder, x));
 }
 
 static void import_empty(TfNode *node) {
@@ -140,7 +136,7 @@ static void import_strided_update(TfNode *node) {
   Value *numbers = build_iota(builder, build_span(builder, x, 0, MAX_RANK));
   Value *places = strided_slice(node, build_reshape_like(builder, numbers, x));
   Value *update =
-      build_binary(builder, OP_BROADCAST, node->inputs[4], tf_build_shape(builder, places));
+      build_binary(builder, OP_BROADCAST, node->inputs[4], build_shape(builder, places));
   Value *flat = BUILD(builder, OP_SCATTER_ND, NULL, build_reshape(builder, x, INTS(-1)),
                       build_unsqueeze(builder, places, INTS(-1)), update);
   node->outputs[0] = build_reshape_like(builder, flat, x);
@@ -182,7 +178,7 @@ static void import_roll(TfNode *node) {
   for (int i = 0; i < axes.count; i++) {
     int64_t axis = axes.items[i];
     Value *length = build_dim(builder, x, axis);
-    Value *shift = build_binary(builder, OP_MOD, build_slice(builder, shifts, 0, i, i + 1), length);
+    Value *shift = build_binary(builder, OP_MOD, build_entry(builder, shifts, i), length);
     Value *cut = build_binary(builder, OP_SUB, length, shift);
     x = BUILD_CONCAT(builder, axis, build_slice_between(builder, x, axis, cut, length),
                      build_slice_between(builder, x, axis, build_size(builder, 0), cut));

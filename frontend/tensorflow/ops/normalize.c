@@ -1,5 +1,6 @@
 // Batch norm in all its forms, and local response normalisation.
 #include "frontend/common/image.h"
+#include "frontend/common/shapes.h"
 #include "frontend/tensorflow/families.h"
 
 enum { INPUT, SCALE, OFFSET, MEAN, VARIANCE };
@@ -42,7 +43,7 @@ static void import_global_batch_norm(TfNode *node) {
   Value *scale =
       tf_flag(node, "scale_after_normalization", false)
           ? inputs[4]
-          : build_fill(builder, inputs[1]->type.dtype, 1, tf_build_shape(builder, inputs[1]));
+          : build_fill(builder, inputs[1]->type.dtype, 1, build_shape(builder, inputs[1]));
   Value *operands[] = {inputs[0], scale, inputs[3], inputs[1], inputs[2]};
   node->outputs[0] = batch_norm(builder, operands,
                                 (BatchNormAttributes){-1, tf_float(node, "variance_epsilon", 0)});

@@ -1,5 +1,6 @@
 // Simulated quantisation, and weights stored as integers with a range.
 #include "frontend/common/fake_quantize.h"
+#include "frontend/common/shapes.h"
 #include "frontend/tensorflow/families.h"
 
 #include <float.h>
@@ -22,7 +23,7 @@ static void import_fake_quantize(TfNode *node) {
 static void find_range(TfNode *node, bool given, Value **ends) {
   Builder *builder = node->builder;
   int64_t axis = tf_int(node, "axis", -1);
-  int rank = axis == -1 ? 0 : tf_rank(node, node->inputs[0], 1);
+  int rank = axis == -1 ? 0 : required_rank(node->builder, node->inputs[0], 1);
   if (axis != -1 && (axis < 0 || axis >= rank)) {
     builder_fail(builder, "its axis is out of range");
     axis = -1;

@@ -1,5 +1,6 @@
 // Reductions, running sums, and sums by segment.
 #include "frontend/common/segments.h"
+#include "frontend/common/shapes.h"
 #include "frontend/tensorflow/families.h"
 
 static Value *reduce(TfNode *node, Reduction reduction, Value *x) {
@@ -72,19 +73,20 @@ static void import_sparse_segments(TfNode *node) {
   node->outputs[0] = build_segment_reduce(builder, REDUCE_SUM, rows, ids, count);
   if (!node->variant)
     return;
-  Value *ones = build_fill(builder, rows->type.dtype, 1, tf_build_shape(builder, ids));
+  Value *ones = build_fill(builder, rows->type.dtype, 1, build_shape(builder, ids));
   Value *sizes = build_segment_reduce(builder, REDUCE_SUM, ones, ids, count);
   sizes = build_with_scalar(builder, OP_MAX, sizes, 1);
   sizes = node->variant == 1 ? build_unary(builder, OP_SQRT, sizes) : sizes;
-  node->outputs[0] = build_binary(builder, OP_DIV, node->outputs[0],
-                                  build_along_axis(builder, sizes, 0, tf_rank(node, rows, 1)));
+  node->outputs[0] =
+      build_binary(builder, OP_DIV, node->outputs[0],
+                   build_along_axis(builder, sizes, 0, required_rank(node->builder, rows, 1)));
 }
 
 // Empty weights count each number once. Numbers past the last bin are dropped.
 static void import_bincount(TfNode *node) {
   Builder *builder = node->builder;
   bool binary = tf_flag(node, "binary_output", false);
-  if (node->variant && tf_rank(node, node->inputs[0], 1) > 1)
+  if (node->variant && required_rank(node->builder, node->inputs[0], 1) > 1)
     builder_fail(builder, "only a vector of numbers is supported");
   Value *numbers = build_reshape(builder, node->inputs[0], INTS(-1));
   Value *weights = build_reshape(builder, node->inputs[2], INTS(-1));

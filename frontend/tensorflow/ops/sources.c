@@ -1,4 +1,6 @@
 // Constants, placeholders, variables and random numbers.
+#include "frontend/common/formulas.h"
+#include "frontend/common/shapes.h"
 #include "frontend/tensorflow/families.h"
 
 static void import_constant(TfNode *node) {
@@ -63,9 +65,8 @@ static void import_read(TfNode *node) {
 }
 
 static void import_variable_shape(TfNode *node) {
-  node->outputs[0] =
-      build_cast(node->builder, tf_build_shape(node->builder, read_first_input(node)),
-                 tf_type(node, "out_type", DTYPE_I32));
+  node->outputs[0] = build_cast(node->builder, build_shape(node->builder, read_first_input(node)),
+                                tf_type(node, "out_type", DTYPE_I32));
 }
 
 static void import_resource_gather(TfNode *node) {
@@ -125,19 +126,12 @@ static void import_random_integers(TfNode *node) {
       build_binary(builder, OP_ADD, build_cast(builder, offsets, lowest->type.dtype), lowest);
 }
 
-// The class whose logit is largest once Gumbel noise is added.
 static void import_multinomial(TfNode *node) {
   Builder *builder = node->builder;
   Value *logits = build_cast(builder, node->inputs[0], DTYPE_F64);
-  Value *shape =
-      BUILD_CONCAT(builder, 0, build_dim(builder, logits, 0),
-                   build_index_vector(builder, node->inputs[1]), build_dim(builder, logits, 1));
-  Value *noise = build_unary(builder, OP_LOG, build_random(node, DTYPE_F64, false, shape));
-  noise = build_unary(builder, OP_LOG, build_unary(builder, OP_NEG, noise));
-  Value *scores = build_binary(builder, OP_SUB, build_unsqueeze(builder, logits, INTS(1)), noise);
-  Value *classes = BUILD(builder, OP_ARG_MAX, &(ArgMaxAttributes){2}, scores);
-  node->outputs[0] = build_cast(builder, build_squeeze(builder, classes, INTS(2)),
-                                tf_type(node, "output_dtype", DTYPE_I64));
+  Value *shape = build_multinomial_shape(builder, logits, node->inputs[1]);
+  Value *classes = build_multinomial(builder, logits, build_random(node, DTYPE_F64, false, shape));
+  node->outputs[0] = build_cast(builder, classes, tf_type(node, "output_dtype", DTYPE_I64));
 }
 
 const TfOperator tf_sources_operators[] = {

@@ -1,4 +1,5 @@
 // Convolutions, pools and patches. A row's variant is its number of spatial axes.
+#include "frontend/common/shapes.h"
 #include "frontend/tensorflow/families.h"
 
 #include <math.h>
@@ -106,7 +107,8 @@ static void import_depthwise(TfNode *node) {
   Builder *builder = node->builder;
   Geometry geometry = read_geometry(node, 2, "dilations");
   Value *filter = node->inputs[1];
-  ConvAttributes conv = {geometry.window, tf_fixed_dim(node, filter, 2, "the filter's channels")};
+  ConvAttributes conv = {geometry.window,
+                         required_dim(node->builder, filter, 2, "the filter's channels")};
   filter = build_unsqueeze(builder, build_merge_last(builder, filter), INTS(2));
   Value *result = BUILD(builder, OP_CONV, &conv, image_in(node, &geometry, node->inputs[0]),
                         order_filter(builder, filter, 2, false));
@@ -173,7 +175,7 @@ static void import_conv_transpose(TfNode *node) {
 static void import_depthwise_transpose(TfNode *node) {
   Geometry geometry = read_geometry(node, 2, "dilations");
   convolve_back(node, &geometry, order_filter(node->builder, node->inputs[1], 2, true),
-                tf_fixed_dim(node, node->inputs[1], 2, "the filter's channels"));
+                required_dim(node->builder, node->inputs[1], 2, "the filter's channels"));
 }
 
 // MaxPoolV2 has its kernel and strides as inputs.
@@ -267,8 +269,8 @@ static void import_dilation(TfNode *node) {
   Builder *builder = node->builder;
   Geometry geometry = read_geometry(node, 2, "rates");
   Value *filter = node->inputs[1];
-  Ints kernel = INTS(tf_fixed_dim(node, filter, 0, "the filter's height"),
-                     tf_fixed_dim(node, filter, 1, "the filter's width"));
+  Ints kernel = INTS(required_dim(node->builder, filter, 0, "the filter's height"),
+                     required_dim(node->builder, filter, 1, "the filter's width"));
   if (!dtype_is_float(filter->type.dtype))
     builder_fail(builder, "only floats are supported");
   Value *sums = build_binary(builder, OP_ADD, build_patches(node, &geometry, kernel, -INFINITY),

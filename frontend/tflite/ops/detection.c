@@ -120,10 +120,8 @@ static Detections detect_by_box(TfliteNode *node, Value *boxes, Value *scores, i
 
 // Padded with zeros, to this shape.
 static Value *in_rows(Builder *builder, Value *x, Ints shape) {
-  Value *missing =
-      build_binary(builder, OP_SUB, build_size(builder, shape.items[1]), build_dim(builder, x, 0));
-  return build_reshape(builder,
-                       build_pad_axis(builder, x, 0, build_size(builder, 0), missing, NULL), shape);
+  Value *rows = build_size(builder, shape.items[1]);
+  return build_reshape(builder, build_with_length(builder, x, 0, rows), shape);
 }
 
 // A score before those of the classes is the background's.

@@ -1,6 +1,7 @@
 // Arithmetic, comparisons, activations and conversions.
 #include "frontend/common/complex.h"
 #include "frontend/common/fake_quantize.h"
+#include "frontend/common/formulas.h"
 #include "frontend/tflite/quantization.h"
 
 static Value *first_with_second(TfliteNode *node, Op op) {
@@ -26,21 +27,12 @@ static void import_square(TfliteNode *node) {
 }
 
 static void import_floor_div(TfliteNode *node) {
-  Builder *builder = node->builder;
-  if (dtype_is_float(node->inputs[0]->type.dtype)) {
-    node->outputs[0] = build_unary(builder, OP_FLOOR, first_with_second(node, OP_DIV));
-    return;
-  }
-  Value *multiple = build_binary(builder, OP_SUB, node->inputs[0], first_with_second(node, OP_MOD));
-  node->outputs[0] = build_binary(builder, OP_DIV, multiple, node->inputs[1]);
+  node->outputs[0] = build_floor_div(node->builder, node->inputs[0], node->inputs[1]);
 }
 
-// The distance is clamped to the width of the type.
 static void import_right_shift(TfliteNode *node) {
-  Builder *builder = node->builder;
-  Activation clamp = {FUNCTION_CLIP, 0, dtype_bits(node->inputs[0]->type.dtype) - 1};
-  node->outputs[0] = build_binary(builder, OP_SHIFT_RIGHT, node->inputs[0],
-                                  build_activation(builder, node->inputs[1], clamp));
+  node->outputs[0] =
+      build_clamped_shift(node->builder, OP_SHIFT_RIGHT, node->inputs[0], node->inputs[1]);
 }
 
 static void import_add_n(TfliteNode *node) {
@@ -88,17 +80,10 @@ static void import_conversion(TfliteNode *node) {
 }
 
 static void import_cast(TfliteNode *node) {
-  Builder *builder = node->builder;
   Value *x = node->inputs[0];
   DType to = node->output_tensors[0]->type.dtype;
-  if (dtype_is_complex(x->type.dtype) && x->type.dtype != to)
-    x = build_real_part(builder, x);
-  if (dtype_is_complex(to) && x->type.dtype != to) {
-    x = build_unsqueeze(builder, build_cast(builder, x, DTYPE_F32), INTS(-1));
-    x = build_complex_from_parts(builder, build_pad_axis(builder, x, -1, build_size(builder, 0),
-                                                         build_size(builder, 1), NULL));
-  }
-  node->outputs[0] = x;
+  bool complex = dtype_is_complex(x->type.dtype) || dtype_is_complex(to);
+  node->outputs[0] = complex ? build_complex_cast(node->builder, x, to) : x;
 }
 
 static void import_bitcast(TfliteNode *node) {
@@ -115,18 +100,11 @@ static void import_fake_quant(TfliteNode *node) {
       flat_int(node->options, BITS), flat_byte(node->options, NARROW_RANGE));
 }
 
-// Counts the boundaries that are not above each element.
 static void import_bucketize(TfliteNode *node) {
-  Builder *builder = node->builder;
-  FlatVector boundaries = flat_list(node->options, 0);
-  Type type = TYPE_OF(DTYPE_F32, boundaries.count);
-  Value *x = build_unsqueeze(builder, node->inputs[0], INTS(-1));
-  DType compared = x->type.dtype == DTYPE_F64 ? DTYPE_F64 : DTYPE_F32;
-  Value *limits = build_constant(builder, &type, flat_bytes(boundaries).data);
-  Value *below = build_binary(builder, OP_LESS, build_cast(builder, x, compared),
-                              build_cast(builder, limits, compared));
-  Value *passed = build_cast(builder, build_unary(builder, OP_NOT, below), DTYPE_I32);
-  node->outputs[0] = build_reduce(builder, REDUCE_SUM, passed, INTS(-1), false);
+  FlatVector list = flat_list(node->options, 0);
+  Type type = TYPE_OF(DTYPE_F32, list.count);
+  Value *boundaries = build_constant(node->builder, &type, flat_bytes(list).data);
+  node->outputs[0] = build_bucketize(node->builder, node->inputs[0], boundaries);
 }
 
 enum { PART_REAL, PART_IMAGINARY, PART_MAGNITUDE };

@@ -1,5 +1,6 @@
 // Operators that read or write at positions given by data, or that draw random numbers.
 #include "frontend/common/diagonals.h"
+#include "frontend/common/formulas.h"
 #include "frontend/common/positions.h"
 #include "frontend/common/segments.h"
 #include "frontend/tflite/quantization.h"
@@ -88,19 +89,9 @@ static void import_random(TfliteNode *node) {
   node->outputs[0] = draw(node, node->inputs[0], node->variant);
 }
 
-// The largest of the logits plus Gumbel noise has their distribution.
 static void import_multinomial(TfliteNode *node) {
-  Builder *builder = node->builder;
-  Value *logits = node->inputs[0];
-  Value *shape =
-      BUILD_CONCAT(builder, 0, build_dim(builder, logits, 0),
-                   build_index_vector(builder, node->inputs[1]), build_dim(builder, logits, 1));
-  Value *waits =
-      build_unary(builder, OP_NEG, build_unary(builder, OP_LOG, draw(node, shape, false)));
-  Value *scores = build_binary(builder, OP_SUB, build_unsqueeze(builder, logits, INTS(1)),
-                               build_unary(builder, OP_LOG, waits));
-  node->outputs[0] = build_squeeze(
-      builder, BUILD(builder, OP_ARG_MAX, &(ArgMaxAttributes){.axis = 2}, scores), INTS(2));
+  Value *shape = build_multinomial_shape(node->builder, node->inputs[0], node->inputs[1]);
+  node->outputs[0] = build_multinomial(node->builder, node->inputs[0], draw(node, shape, false));
 }
 
 const TfliteOperator tflite_indexing_operators[] = {

@@ -1,11 +1,12 @@
 // Operators that reshape, cut, join and pad. Quantised tensors stay integers.
 #include "frontend/common/blocks.h"
 #include "frontend/common/image.h"
+#include "frontend/common/shapes.h"
 #include "frontend/tflite/quantization.h"
 
 static void import_rank(TfliteNode *node) {
   Builder *builder = node->builder;
-  Value *shape = build_unary(builder, OP_SHAPE, node->inputs[0]);
+  Value *shape = build_shape(builder, node->inputs[0]);
   node->outputs[0] = build_as_scalar(builder, build_dim(builder, shape, 0));
 }
 
@@ -164,10 +165,9 @@ static void import_dilate(TfliteNode *node) {
   Value *x = node->inputs[0];
   Value *gaps = build_with_scalar(builder, OP_SUB, build_index_vector(builder, node->inputs[1]), 1);
   Value *none = build_size(builder, 0);
-  if (x->type.rank == RANK_UNKNOWN)
-    builder_fail(builder, "needs to know how many dimensions its input has");
-  for (int axis = 0; axis < node->inputs[0]->type.rank; axis++) {
-    Value *gap = build_slice(builder, gaps, 0, axis, axis + 1);
+  int rank = required_rank(builder, x, 0);
+  for (int axis = 0; axis < rank; axis++) {
+    Value *gap = build_entry(builder, gaps, axis);
     x = build_pad_axis(builder, build_unsqueeze(builder, x, INTS(axis + 1)), axis + 1, none, gap,
                        node->inputs[2]);
     x = BUILD_RESHAPE(builder, x, build_dims(builder, x, 0, axis),
@@ -199,8 +199,7 @@ static void import_fill(TfliteNode *node) {
 
 static void import_zeros_like(TfliteNode *node) {
   Value *x = node->inputs[0];
-  node->outputs[0] =
-      build_fill(node->builder, x->type.dtype, 0, build_unary(node->builder, OP_SHAPE, x));
+  node->outputs[0] = build_fill(node->builder, x->type.dtype, 0, build_shape(node->builder, x));
 }
 
 static void import_broadcast_args(TfliteNode *node) {
@@ -208,7 +207,7 @@ static void import_broadcast_args(TfliteNode *node) {
   Value *first = build_fill(builder, DTYPE_BOOL, 0, build_index_vector(builder, node->inputs[0]));
   Value *both =
       build_binary(builder, OP_BROADCAST, first, build_index_vector(builder, node->inputs[1]));
-  node->outputs[0] = build_unary(builder, OP_SHAPE, both);
+  node->outputs[0] = build_shape(builder, both);
 }
 
 const TfliteOperator tflite_movement_operators[] = {

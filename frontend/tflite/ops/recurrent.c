@@ -1,6 +1,7 @@
 // LSTMs, plain recurrent layers and SVDF. Their state is in variable tensors among their inputs.
 #include "frontend/common/diagonals.h"
 #include "frontend/common/gates.h"
+#include "frontend/common/shapes.h"
 #include "frontend/tflite/ops/lstm.h"
 #include "frontend/tflite/quantization.h"
 
@@ -317,7 +318,7 @@ static void import_svdf(TfliteNode *node) {
   Value *in_time = tflite_expand_weights(builder, node->inputs[TIME_WEIGHTS]);
   Value *responses = project(builder, node->inputs[INPUT], node->inputs[FEATURE_WEIGHTS], NULL);
   Value *memory = BUILD_RESHAPE(builder, tflite_stored_input(node, STATE), build_size(builder, -1),
-                                build_unary(builder, OP_SHAPE, in_time));
+                                build_shape(builder, in_time));
   memory = BUILD_CONCAT(builder, 2, build_slice(builder, memory, 2, 1, INT64_MAX),
                         build_unsqueeze(builder, tflite_store(builder, responses, state), INTS(2)));
   tflite_update(node, STATE, memory);

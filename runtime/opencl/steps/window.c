@@ -21,7 +21,8 @@ ImageWindow window_of(const Step *step) {
   return window;
 }
 
-bool window_is_supported(const Step *step) {
+// True for one or two spatial axes with sizes that ints hold, and floats throughout.
+static bool window_is_supported(const Step *step) {
   int rank = step->operands[0]->type.rank;
   if ((rank != 3 && rank != 4) || !step_is_all(step, DTYPE_F32))
     return false;

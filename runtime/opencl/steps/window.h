@@ -9,8 +9,6 @@ typedef struct ImageWindow {
   bool is_transposed;
 } ImageWindow;
 
-// True for one or two spatial axes with sizes that ints hold, and floats throughout.
-bool window_is_supported(const Step *step);
 // For convolutions: the same, and the residual does not widen the result.
 bool conv_is_supported(const Step *step);
 
