@@ -92,6 +92,25 @@ def test_each_name_on_standard_input_starts_from_fresh_state(tools):
     assert result.stdout == f"{path}:\ny: f32[1] 2\n" * 2
 
 
+def test_each_file_starts_from_the_default_of_an_optional_input(tools):
+    binary = tools.compile(
+        "input %x: f32[1] input %b: f32[1] = f32[1] 5 %y = add(%x, %b) output %y"
+    )
+    both, one = tools.path(".npz"), tools.path(".npz")
+    np.savez(both, x=[1.0], b=[100.0])
+    np.savez(one, x=[1.0])
+    result = tools.aclrun(binary, "--each", "-", stdin=f"{both}\n{one}")
+    assert result.stdout == f"{both}:\ny: f32[1] 101\n{one}:\ny: f32[1] 6\n"
+
+
+def test_names_in_a_model_cannot_steer_the_terminal(tools):
+    binary = tools.compile(r'metadata "\x1b[1m" = "" input %"\x1b[2J": f32[1] output %"\x1b[2J"')
+    for flags in ([], ["--info"]):
+        result = tools.aclrun(binary, *flags)
+        assert "?[2J" in result.stdout
+        assert "\x1b" not in result.stdout + result.stderr
+
+
 def test_a_quantised_classifier_names_a_cat_with_no_preprocess_flag(tools, corpus):
     binary = tools.compile(corpus / "mobilenet_uint8/model.tflite")
     flags = ("-i", corpus / "inputs/cat.png", "--labels", corpus / "inputs/imagenet_labels.txt")

@@ -173,7 +173,7 @@ int main(int argc, char **argv) {
   Request request = {.words = argv + (argc > 0), .emit = "bin"};
   aclc_error *error = arena_guard(run, &request);
   for (int i = 0; request.network && aclc_network_notice(request.network, i); i++)
-    fprintf(stderr, "aclc: %s: %s\n", request.model, aclc_network_notice(request.network, i));
+    print_plain(stderr, "aclc: %s: %s\n", request.model, aclc_network_notice(request.network, i));
   aclc_network_free(request.network);
   aclc_options_free(request.options);
   arena_destroy(request.arena);

@@ -108,7 +108,7 @@ static bool finish_item(Item *item, Progress *progress) {
     print_csv_classes(item->path, &classes);
     return true;
   }
-  printf("%s:\n", item->path);
+  print_plain(stdout, "%s:\n", item->path);
   if (settings->top)
     classes_print(&classes);
   else

@@ -1,5 +1,7 @@
 #include "tools/aclrun/info.h"
 
+#include "tools/common/command.h"
+
 #include <ctype.h>
 #include <inttypes.h>
 
@@ -10,7 +12,7 @@ typedef const aclc_port *(*PortGetter)(const aclc_model *model, int index);
 static void print_ports(Arena *arena, const aclc_model *model, const char *role, PortGetter get) {
   const aclc_port *port = NULL;
   for (int i = 0; (port = get(model, i)); i++) {
-    printf("%-9s %s: %s", role, port->name, port_type_text(arena, port));
+    print_plain(stdout, "%-9s %s: %s", role, port->name, port_type_text(arena, port));
     if (port->scale != 0)
       printf(", scale %.9g, zero point %" PRId64, port->scale, port->zero_point);
     puts(port->state ? ", state" : port->optional ? ", optional" : "");
@@ -25,7 +27,7 @@ static void print_metadata(const aclc_model *model) {
     size_t shown = 0;
     while (shown < size && shown < SHOWN_METADATA && !iscntrl((unsigned char)value[shown]))
       shown++;
-    printf("%-9s %s: %.*s", "metadata", key, (int)shown, value);
+    print_plain(stdout, "%-9s %s: %.*s", "metadata", key, (int)shown, value);
     if (shown < size)
       printf("... (%zu bytes)", size);
     putchar('\n');

@@ -72,9 +72,12 @@ Status job_asked_shape(const Job *job, int input, const aclc_tensor **shape) {
 }
 
 Status job_run(Job *job, const Feed *feeds) {
-  for (int i = 0; i < aclc_model_input_count(job->model); i++)
+  for (int i = 0; i < aclc_model_input_count(job->model); i++) {
     if (feeds[i].tensor.dtype)
       TRY(aclc_session_set_input(job->session, i, &feeds[i].tensor));
+    else if (!aclc_model_input(job->model, i)->state) // an earlier file may have set it
+      TRY(aclc_session_set_input(job->session, i, NULL));
+  }
   if (job->first_run_seconds == 0)
     TRY(device_tune(job));
   double start = clock_seconds();

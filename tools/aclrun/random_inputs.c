@@ -1,4 +1,5 @@
 #include "tools/aclrun/inputs.h"
+#include "tools/common/command.h"
 
 #include "ir/tensor.h"
 #include "support/numbers.h"
@@ -107,8 +108,8 @@ static void announce(const Job *job, const Feed *feeds) {
   for (int i = 0; i < aclc_model_input_count(job->model); i++)
     if (feeds[i].tensor.dtype) {
       Type type = array_type(&feeds[i].tensor);
-      fprintf(stderr, "%s%s%s %s", *before == ':' ? program_invocation_short_name : "", before,
-              aclc_model_input(job->model, i)->name, type_text(&type).text);
+      print_plain(stderr, "%s%s%s %s", *before == ':' ? program_invocation_short_name : "", before,
+                  aclc_model_input(job->model, i)->name, type_text(&type).text);
       before = ", ";
     }
   if (*before == ',')

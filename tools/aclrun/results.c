@@ -2,6 +2,7 @@
 
 #include "support/npy.h"
 #include "support/numbers.h"
+#include "tools/common/command.h"
 #include "tools/formats/npz.h"
 
 #include <inttypes.h>
@@ -10,8 +11,7 @@
 enum { SHOWN_VALUES = 10 };
 
 static int64_t shown_count(const aclc_tensor *tensor) {
-  bool complex = dtype_class((DType)tensor->dtype) == CLASS_NONE;
-  return complex ? 0 : min_int(array_count(tensor), SHOWN_VALUES);
+  return dtype_is_complex((DType)tensor->dtype) ? 0 : min_int(array_count(tensor), SHOWN_VALUES);
 }
 
 static void print_value(const aclc_tensor *tensor, int64_t index) {
@@ -28,7 +28,7 @@ void outputs_print(const NamedArrays *outputs) {
   for (int i = 0; i < outputs->count; i++) {
     const aclc_tensor *tensor = &outputs->items[i].tensor;
     Type type = array_type(tensor);
-    printf("%s: %s", outputs->items[i].name, type_text(&type).text);
+    print_plain(stdout, "%s: %s", outputs->items[i].name, type_text(&type).text);
     for (int64_t index = 0; index < shown_count(tensor); index++)
       print_value(tensor, index);
     puts(shown_count(tensor) < array_count(tensor) ? " ..." : "");
@@ -64,8 +64,8 @@ static Status widen_for_numpy(Arena *arena, NamedArray *output) {
     return STATUS_OK;
   DTypeClass kind = dtype_class((DType)narrow);
   aclc_dtype wide = kind == CLASS_FLOAT ? ACLC_F32 : kind == CLASS_SIGNED ? ACLC_I8 : ACLC_U8;
-  fprintf(stderr, "aclrun: NumPy has no %s, so output \"%s\" is saved as %s\n",
-          aclc_dtype_name(narrow), output->name, aclc_dtype_name(wide));
+  print_plain(stderr, "aclrun: NumPy has no %s, so output \"%s\" is saved as %s\n",
+              aclc_dtype_name(narrow), output->name, aclc_dtype_name(wide));
   return array_convert(arena, &output->tensor, wide);
 }
 
@@ -89,8 +89,8 @@ void classes_print(const Classes *classes) {
     const Class *entry = &classes->items[i];
     if (entry->rank == 1 && classes->items[classes->count - 1].row > 0)
       printf("row %" PRId64 ":\n", entry->row);
-    printf("%2" PRId64 ". %10.4f  %s%s(%" PRId64 ")\n", entry->rank, entry->score, entry->label,
-           *entry->label ? " " : "", entry->index);
+    print_plain(stdout, "%2" PRId64 ". %10.4f  %s%s(%" PRId64 ")\n", entry->rank, entry->score,
+                entry->label, *entry->label ? " " : "", entry->index);
   }
 }
 

@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -173,6 +172,23 @@ int64_t arguments_int(const Arguments *arguments, int64_t low, int64_t high) {
   return number;
 }
 
+void print_plain(FILE *stream, const char *format, ...) {
+  va_list values;
+  va_start(values, format);
+  char *text = NULL;
+  int size = vasprintf(&text, format, values);
+  va_end(values);
+  if (size < 0) {
+    fputs("out of memory\n", stream);
+    return;
+  }
+  for (int i = 0; i < size; i++)
+    if ((unsigned char)text[i] < ' ' && text[i] != '\n' && text[i] != '\t')
+      text[i] = '?';
+  fputs(text, stream);
+  free(text);
+}
+
 void command_usage_error(const Command *command, const char *format, ...) {
   va_list values;
   va_start(values, format);
@@ -189,11 +205,7 @@ int command_report(const Command *command, Status error) {
     error = status_error("standard output: %s", strerror(errno));
   if (!error)
     return 0;
-  fprintf(stderr, "%s: ", command->name);
-  // Names come from models, and must not steer the terminal.
-  for (const char *cursor = status_message(error); *cursor; cursor++)
-    fputc((unsigned char)*cursor < ' ' && *cursor != '\n' ? '?' : *cursor, stderr);
-  fputc('\n', stderr);
+  print_plain(stderr, "%s: %s\n", command->name, status_message(error));
   status_free(error);
   return EXIT_BAD_INPUT;
 }

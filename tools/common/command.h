@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 
 enum { EXIT_BAD_INPUT = 1, EXIT_BAD_USAGE = 2 };
 
@@ -42,6 +43,10 @@ bool arguments_next(Arguments *arguments);
 
 // The current value as an integer from `low` to `high`, or a usage error.
 int64_t arguments_int(const Arguments *arguments, int64_t low, int64_t high);
+
+// As fprintf, for text with names from a model or a folder, which must not steer the terminal:
+// control characters but newline and tab become "?".
+void print_plain(FILE *stream, const char *format, ...) PRINTF_LIKE(2);
 
 // Prints the message and exits with EXIT_BAD_USAGE.
 _Noreturn void command_usage_error(const Command *command, const char *format, ...) PRINTF_LIKE(2);
