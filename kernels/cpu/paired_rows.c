@@ -9,10 +9,10 @@
 
 #define DEEPEST_STRIP 256
 #define BLOCK_ROWS 256
-#define BLOCK_FLOATS (200 * DEEPEST_STRIP)
+#define BLOCK_FLOATS (BLOCK_ROWS * DEEPEST_STRIP)
 #define CACHE_LINE 64
-// A curve is applied to this many columns at a time, while they are in the cache.
-#define FINISH_COLUMNS 32
+// A curve is applied to this many columns at a time: its loop needs long rows to reach its speed.
+#define FINISH_COLUMNS 512
 
 // A block of rows and a strip of depth. The tall tiles come first, and the last may be padded.
 typedef struct Workspace {
