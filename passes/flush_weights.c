@@ -73,11 +73,12 @@ static bool result_is_scaled(const Survey *survey, const Node *node) {
                                    is_scaled(survey, node->operands[LINEAR_RESIDUAL])))
     return true;
   bool scaled = node->region_count == 0;
-  // Integers are sizes or indices, unless they are converted.
   bool converts = node->op == OP_CAST || node->op == OP_DEQUANTIZE || node->op == OP_BITCAST;
+  bool integers_only_index =
+      !converts && node->result_count > 0 && dtype_is_float(node->results[0]->type.dtype);
   for (int i = 0; i < node->operand_count; i++)
     scaled &= is_scaled(survey, node->operands[i]) ||
-              (!converts && dtype_is_integer(node->operands[i]->type.dtype));
+              (integers_only_index && dtype_is_integer(node->operands[i]->type.dtype));
   return scaled;
 }
 
