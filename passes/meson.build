@@ -53,6 +53,7 @@ compiler_sources += files(
   'recurrent/stack.c',
   'remove_dead_code.c',
   'reorder_pointwise.c',
+  'separate_filters.c',
   'rewrite.c',
   'simplify.c',
   'widen_floats.c',

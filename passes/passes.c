@@ -48,6 +48,7 @@ const char *const default_pipeline[] = {
     "hoist-invariants",
     "merge-common",
     "merge-siblings",
+    "separate-filters",
     "remove-dead-code",
     "fuse-depthwise",
     "fuse-elementwise",

@@ -49,6 +49,7 @@ typedef struct Pass {
   X(recognize_integer, "recognize-integer", "move the scales of ONNX's integer products to their operands") \
   X(fuse_integer, "fuse-integer", "make integer operators of float ones between dequantize and quantize") \
   X(reorder_pointwise, "reorder-pointwise", "swap 1x1 convolutions with pools and resizes to save work") \
+  X(separate_filters, "separate-filters", "make a convolution with one output the sum of a depthwise one") \
   X(skip_unread, "skip-unread", "stop computing the pixels and rows that nothing reads") \
   X(quantize_model, "quantize-model", "with --precision int8, quantise products and their inputs") \
   X(merge_siblings, "merge-siblings", "make one product of those that read the same input") \
