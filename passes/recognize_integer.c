@@ -97,6 +97,9 @@ static bool recognize(Builder *builder, Node *node, void *context) {
     return absorb_scale(builder, node, 0) || absorb_scale(builder, node, 1);
   if (node->op == OP_QUANTIZE_DYNAMIC)
     return quantize_before_transpose(builder, node);
+  // Where it moves no element, as with one channel or one pixel, the transpose is now a reshape.
+  if (op_has(node->op, TRAIT_RESHAPES) && node->results[0]->type.dtype == DTYPE_F64)
+    return sink_dequantize(builder, node);
   return node->op == OP_TRANSPOSE &&
          (sink_dequantize(builder, node) || simplify_movement(builder, node));
 }
