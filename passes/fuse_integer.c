@@ -3,6 +3,7 @@
 //   quantize(relu(conv(dequantize(x), dequantize(w))))   =>   integer_conv(x, w)
 //   quantize(add(dequantize(a), dequantize(b)))          =>   integer_add(a, b), or a's residual
 //   quantize(sigmoid(dequantize(x)))                     =>   lookup(x, table)
+//   integer_mul(x, lookup(x, table))                     =>   lookup(x, another table)
 //   quantize(reshape(dequantize(x)))                     =>   reshape(x)
 //
 // A product that no quantize follows gives floats. Scales are constant and one for each tensor,
@@ -50,6 +51,15 @@ static Value *tabulate(Builder *builder, Value *value, Value *entries) {
   return build_value(builder, node->op, node->attributes, operands, node->operand_count);
 }
 
+// The table that changes nothing.
+static Value *build_all_bytes(Builder *builder, DType dtype) {
+  uint8_t all[LOOKUP_ENTRIES];
+  for (int i = 0; i < LOOKUP_ENTRIES; i++)
+    all[i] = (uint8_t)i;
+  Type type = TYPE_OF(dtype, LOOKUP_ENTRIES);
+  return build_constant(builder, &type, all);
+}
+
 static Value *build_lookup(Builder *builder, const Node *quantize) {
   Value *input = quantize->operands[QUANTIZE_INPUT];
   Value *source = NULL;
@@ -57,17 +67,15 @@ static Value *build_lookup(Builder *builder, const Node *quantize) {
       source->type.rank != input->type.rank)
     return NULL;
   Value *bytes = source->node->operands[QUANTIZE_INPUT];
-  uint8_t all[LOOKUP_ENTRIES];
-  for (int i = 0; i < LOOKUP_ENTRIES; i++)
-    all[i] = (uint8_t)i;
-  Type type = TYPE_OF(bytes->type.dtype, LOOKUP_ENTRIES);
-  Value *entries = build_on_input(builder, source->node, NULL, build_constant(builder, &type, all));
+  Value *all = build_all_bytes(builder, bytes->type.dtype);
+  Value *entries = build_on_input(builder, source->node, NULL, all);
   if (!entries->node || !fold_node_always(entries->node, &entries))
     return NULL;
   Value *table = build_on_input(builder, quantize, NULL, tabulate(builder, input, entries));
   if (!table->constant)
     return NULL;
-  if (table->type.dtype == type.dtype && memcmp(table->constant->data, all, sizeof all) == 0)
+  if (table->type.dtype == all->type.dtype &&
+      memcmp(table->constant->data, all->constant->data, LOOKUP_ENTRIES) == 0)
     return bytes;
   builder->origin = input->node->op == OP_DEQUANTIZE ? quantize->origin : input->node->origin;
   return build_binary(builder, OP_LOOKUP, bytes, table);
@@ -202,6 +210,30 @@ static bool fuse_into_bytes(Builder *builder, Node *node, void *cache) {
   return bytes ? replace_result(node, bytes) : hoist_quantize(builder, node);
 }
 
+// A function of lookups of one tensor, and of that tensor itself, is one lookup.
+static bool merge_lookups(Builder *builder, Node *node, void *context) {
+  (void)context;
+  if (node->op != OP_LOOKUP && node->op != OP_INTEGER_ADD && node->op != OP_INTEGER_MUL)
+    return false;
+  Value *source = NULL;
+  Value *tables[2] = {NULL, node->op == OP_LOOKUP ? node->operands[1] : NULL};
+  int count = node->op == OP_LOOKUP ? 1 : 2;
+  for (int i = 0; i < count; i++) {
+    const Node *lookup = value_producer(node->operands[i], OP_LOOKUP);
+    Value *bytes = lookup ? lookup->operands[0] : node->operands[i];
+    if ((source && source != bytes) || (count == 1 && !lookup) || !dtype_is_byte(bytes->type.dtype))
+      return false;
+    source = bytes;
+    tables[i] = lookup ? lookup->operands[1] : NULL;
+  }
+  for (int i = 0; i < count; i++)
+    tables[i] = tables[i] ? tables[i] : build_all_bytes(builder, source->type.dtype);
+  if (!is_plain_constant(tables[0]) || !is_plain_constant(tables[1]))
+    return false;
+  Value *table = build_value(builder, node->op, node->attributes, tables, COUNT_OF(tables));
+  return replace_result(node, build_binary(builder, OP_LOOKUP, source, table));
+}
+
 static bool fuse_into_floats(Builder *builder, Node *node, void *cache) {
   IntegerInput input;
   return has_byte_weights(node) && read_integer_input(builder, node, &input) &&
@@ -214,6 +246,7 @@ Status fuse_integer(Module *module, const PassOptions *options) {
     return STATUS_OK;
   Map cache = {arena_create(module->arena)};
   Status status = rewrite_module(module, fuse_into_bytes, &cache);
+  status = status ? status : rewrite_module(module, merge_lookups, NULL);
   status = status ? status : rewrite_module(module, fuse_into_floats, &cache);
   arena_destroy(cache.arena);
   return status;
