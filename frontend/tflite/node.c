@@ -25,8 +25,8 @@ void tflite_read_codes(TfliteImporter *importer) {
   FlatVector codes = flat_list(importer->model, MODEL_OPERATOR_CODES);
   for (int i = 0; i < codes.count && tflite_spend(importer, 16); i++) {
     OperatorCode code = read_code(importer->module->arena, flat_table_at(codes, i));
-    // A custom operator that shares a builtin's name need not share its meaning.
-    if (!code.custom || strncmp(code.name, "TFLite_", strlen("TFLite_")) == 0)
+    // A custom operator that shares a builtin's name, all in capitals, need not share its meaning.
+    if (!code.custom || strpbrk(code.name, "abcdefghijklmnopqrstuvwxyz"))
       code.row = map_get(&rows, code.name);
     ARRAY_PUSH(importer->scratch, &importer->codes, code);
   }

@@ -208,8 +208,11 @@ def save(tools, model):
 class Reference:
     """LiteRT's reference kernels; its ordinary ones if asked, or for an operator without one."""
 
-    def __init__(self, model, ordinary=False):
+    def __init__(self, model, ordinary=False, delegated=False):
         kinds = litert.OpResolverType
+        if delegated:
+            self._open(model, kinds.AUTO)
+            return
         try:
             self._open(
                 model, kinds.BUILTIN_WITHOUT_DEFAULT_DELEGATES if ordinary else kinds.BUILTIN_REF

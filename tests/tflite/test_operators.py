@@ -36,6 +36,16 @@ def test_operator(batch, case):
     check(batch, case.model, reference.run(case.model.main.feeds), case.steps)
 
 
+@pytest.mark.parametrize(("padding", "size"), [(1, (10, 21)), (1, (9, 19)), (2, (11, 22))])
+def test_mediapipe_transposed_convolution(batch, padding, size):
+    """Of LiteRT, only the XNNPACK delegate has it."""
+    inputs = [floats(2, 5, 7, 3), const(floats(5, 3, 4, 3)), const(floats(5))]
+    options = np.array([padding, 3, 2], "<i4").tobytes()
+    model = single("Convolution2DTransposeBias", inputs, [result()], options)
+    model.main.table.tensors[model.main.table.outputs[0]].shape = [2, *size, 5]
+    check(batch, model, Reference(model, delegated=True).run(model.main.feeds))
+
+
 def test_nearest_cells_follow_single_precision(batch):
     """26 / 22 rounds down in f32, so cell 11 comes from cell 12 and not 13."""
     for centres, sizes in [(False, (26, 22)), (False, (14, 46)), (True, (2, 41))]:

@@ -2,6 +2,8 @@
 #include "frontend/common/resampling.h"
 #include "frontend/tflite/quantization.h"
 
+#include <string.h>
+
 #define MOST_AXES 3
 #define NO_FIELD (-1)
 
@@ -96,32 +98,79 @@ static Value *transposed_pads(Builder *builder, const Window *window, Value *x, 
   return BUILD_CONCAT(builder, 0, starts, build_binary(builder, OP_SUB, excess, starts));
 }
 
-static void import_transposed_conv(TfliteNode *node) {
-  enum { SHAPE, WEIGHTS, INPUT, BIAS };
-  Builder *builder = node->builder;
-  const ConvLayout *layout = &layouts[node->variant];
-  WindowSizes sizes;
-  ConvAttributes conv = {read_window(node, layout->axes, layout->dilations, &sizes)};
-  Value *x = node->inputs[INPUT];
-  Value *weights = read_weights(node, layout);
-  Value *bias = tflite_bias(node, BIAS, INPUT, WEIGHTS);
-  Value *size = build_slice(builder, build_index_vector(builder, node->inputs[SHAPE]), 0, 1, -1);
+static Value *build_transposed(Builder *builder, Window window, Value *x, Value *weights,
+                               Value *bias, Value *size) {
+  ConvAttributes conv = {window};
   Value *pads = transposed_pads(builder, &conv.window, x, weights, size);
   conv.window.padding = PADDING_EXPLICIT;
   int64_t amounts[2 * MOST_AXES];
   int64_t axes[MAX_RANK];
   int count;
-  Value *result;
   if (value_ints(pads, amounts, COUNT_OF(amounts), &count)) {
     conv.window.pads = (Ints){amounts, count};
-    result = BUILD(builder, OP_CONV_TRANSPOSE, &conv, x, weights, bias);
-  } else {
-    result = BUILD(builder, OP_PAD, NULL, BUILD(builder, OP_CONV_TRANSPOSE, &conv, x, weights),
-                   build_unary(builder, OP_NEG, pads), NULL,
-                   build_ints(builder, axes_between(axes, 1, 1 + layout->axes)));
-    result = build_add_optional(builder, result, bias);
+    return BUILD(builder, OP_CONV_TRANSPOSE, &conv, x, weights, bias);
   }
+  Value *result = BUILD(builder, OP_PAD, NULL, BUILD(builder, OP_CONV_TRANSPOSE, &conv, x, weights),
+                        build_unary(builder, OP_NEG, pads), NULL,
+                        build_ints(builder, axes_between(axes, 1, 1 + window.strides.count)));
+  return build_add_optional(builder, result, bias);
+}
+
+static void import_transposed_conv(TfliteNode *node) {
+  enum { SHAPE, WEIGHTS, INPUT, BIAS };
+  Builder *builder = node->builder;
+  const ConvLayout *layout = &layouts[node->variant];
+  WindowSizes sizes;
+  Window window = read_window(node, layout->axes, layout->dilations, &sizes);
+  Value *weights = read_weights(node, layout);
+  Value *bias = tflite_bias(node, BIAS, INPUT, WEIGHTS);
+  Value *size = build_slice(builder, build_index_vector(builder, node->inputs[SHAPE]), 0, 1, -1);
+  Value *result = build_transposed(builder, window, node->inputs[INPUT], weights, bias, size);
   node->outputs[0] = tflite_activate(node, result, layout->activation);
+}
+
+// The options of MediaPipe's operator are three 32-bit words, from a C struct.
+static Window read_mediapipe_window(TfliteNode *node, int64_t strides[2]) {
+  enum { SAME = 1, VALID };
+  struct {
+    int32_t padding, across, down;
+  } options = {0};
+  Bytes bytes = tflite_custom_options(node);
+  if (bytes.size >= sizeof options)
+    memcpy(&options, bytes.data, sizeof options);
+  if ((options.padding != SAME && options.padding != VALID) ||
+      min_int(options.across, options.down) < 1)
+    builder_fail(node->builder, "its options are not a padding and two strides");
+  strides[0] = options.down;
+  strides[1] = options.across;
+  static const int64_t ones[] = {1, 1};
+  return (Window){.strides = {strides, 2},
+                  .dilations = {ones, 2},
+                  .padding = options.padding == SAME ? PADDING_SAME_UPPER : PADDING_EXPLICIT};
+}
+
+// No input gives the result's size. It is the file's, and a stride more for each cell that the
+// input has over the file's.
+static void import_mediapipe_transposed_conv(TfliteNode *node) {
+  enum { INPUT, WEIGHTS, BIAS };
+  Builder *builder = node->builder;
+  int64_t strides[2];
+  Window window = read_mediapipe_window(node, strides);
+  const Type *from = &node->input_tensors[INPUT]->shape;
+  const Type *to = &node->output_tensors[0]->shape;
+  if (from->rank != 4 || to->rank != 4 || !type_is_static(from) || !type_is_static(to)) {
+    builder_fail(builder, "the file must give the four dimensions of its input and output");
+    return;
+  }
+  Value *x = node->inputs[INPUT];
+  Value *more = build_binary(builder, OP_SUB, build_dims(builder, x, 1, 3),
+                             build_ints(builder, (Ints){from->dims + 1, 2}));
+  Value *size =
+      build_binary(builder, OP_ADD, build_ints(builder, (Ints){to->dims + 1, 2}),
+                   build_binary(builder, OP_MUL, more, build_ints(builder, window.strides)));
+  Value *weights = read_weights(node, &layouts[TRANSPOSED_2D]);
+  node->outputs[0] =
+      build_transposed(builder, window, x, weights, tflite_bias(node, BIAS, INPUT, WEIGHTS), size);
 }
 
 static Value *pooled(TfliteNode *node, Op op, Value *x) {
@@ -161,6 +210,7 @@ const TfliteOperator tflite_window_operators[] = {
     {"CONV_3D", import_conv, 2, 3, 1, NUMBERS_REAL, CONV_3D},
     {"TRANSPOSE_CONV", import_transposed_conv, 3, 4, 1, NUMBERS_REAL, TRANSPOSED_2D},
     {"CONV_3D_TRANSPOSE", import_transposed_conv, 3, 4, 1, NUMBERS_REAL, TRANSPOSED_3D},
+    {"Convolution2DTransposeBias", import_mediapipe_transposed_conv, 3, 3, 1},
     {"AVERAGE_POOL_2D", import_pool, 1, 1, 1, NUMBERS_REAL, OP_AVERAGE_POOL},
     {"MAX_POOL_2D", import_pool, 1, 1, 1, NUMBERS_REAL, OP_MAX_POOL},
     {"L2_POOL_2D", import_l2_pool, 1, 1, 1},
