@@ -226,17 +226,25 @@ def test_few_bits_in_shuffled_blocks(batch):
         check(batch, "MatMulNBits", [*operands, zero_points, groups], expected=expected, **sizes)
 
 
-@cases("channels", [(2,), (2, 20)])
-def test_lstm_with_quantized_weights_is_the_float_lstm(batch, channels):
-    x, bias = floats(4, 3, 7), floats(2, 40)
-    stored = [quantized(2, rows, 20, dtype=np.int8, channels=channels) for rows in (7, 5)]
+@cases("cells", [5, 130])
+@cases("by_gate", [False, True])
+def test_quantized_lstm_is_the_float_lstm_on_a_rounded_input(batch, by_gate, cells):
+    channels = (2, 4 * cells) if by_gate else (2,)
+    x, bias = floats(4, 3, 7), floats(2, 8 * cells)
+    stored = [
+        quantized(2, rows, 4 * cells, dtype=np.int8, channels=channels) for rows in (7, cells)
+    ]
+    # Sums over many cells would saturate the gates, and magnify rounding from step to step.
+    stored[1][1][...] /= np.sqrt(cells)
     real = [
         ((codes - zero.reshape(2, 1, -1).astype(np.float32)) * scale.reshape(2, 1, -1)).swapaxes(
             1, 2
         )
         for codes, scale, zero in stored
     ]
-    options = {"outputs": 3, "direction": "bidirectional", "hidden_size": 5}
-    expected = run_onnxruntime(single("LSTM", [x, *real, bias], **options), [x])
+    options = {"outputs": 3, "direction": "bidirectional", "hidden_size": cells}
+    codes, scale, zero = run_onnxruntime(single("DynamicQuantizeLinear", [x], outputs=3), [x])
+    rounded = (codes.astype(np.float32) - zero) * scale
+    expected = run_onnxruntime(single("LSTM", [rounded, *real, bias], **options), [rounded])
     operands = [x, stored[0][0], stored[1][0], bias, *[None] * 4, *stored[0][1:], *stored[1][1:]]
     check(batch, "DynamicQuantizeLSTM", operands, expected=expected, **options)

@@ -89,13 +89,17 @@ static void import_gemm(OnnxNode *node) {
     finish(node, node->outputs[0], Y_SCALE);
 }
 
+static Value *rounded_to_bytes(Builder *builder, Value *x) {
+  Value *parts[3];
+  onnx_build_dynamic_quantize(builder, x, parts);
+  return onnx_dequantized(builder, parts[QUANTIZE_INPUT], parts[QUANTIZE_SCALE],
+                          parts[QUANTIZE_ZERO_POINT], 0);
+}
+
 static void import_dynamic_matmul(OnnxNode *node) {
   Builder *builder = node->builder;
   Value **inputs = node->inputs;
-  Value *a[3];
-  onnx_build_dynamic_quantize(builder, inputs[0], a);
-  Value *rounded =
-      onnx_dequantized(builder, a[QUANTIZE_INPUT], a[QUANTIZE_SCALE], a[QUANTIZE_ZERO_POINT], 0);
+  Value *rounded = rounded_to_bytes(builder, inputs[0]);
   Value *b = onnx_dequantized_matrix(builder, inputs[1], inputs[2], inputs[3], -1);
   node->outputs[0] = BUILD(builder, OP_MATMUL, NULL, rounded, b, inputs[4]);
 }
@@ -154,22 +158,39 @@ static void import_matmul_bits(OnnxNode *node) {
                            inputs[A], weights, inputs[BIAS]);
 }
 
-// The float LSTM on the dequantised weights, which are stored as [directions, inputs, gates] with a
-// scale for each direction or each gate.
+// Weights that come from a dequantize are stored as bytes, which each step converts. That is slower
+// than floats which stay in the L2 cache.
+static Value *hidden_weights(Builder *builder, Value *codes, Value *scales, Value *zero_points) {
+  enum { CACHED_CELLS = 128 };
+  if (type_dim(&codes->type, 2) <= CACHED_CELLS)
+    return onnx_dequantized_matrix(builder, codes, scales, zero_points, -2);
+  Value *rows =
+      BUILD_RESHAPE(builder, codes, build_size(builder, -1), build_dim(builder, codes, 2));
+  rows = onnx_dequantized(builder, rows, build_reshape(builder, scales, INTS(-1)),
+                          build_reshape(builder, zero_points, INTS(-1)), 0);
+  return BUILD_RESHAPE(builder, rows, build_dims(builder, codes, 0, 3));
+}
+
+// Its weights are [directions, inputs, gates], with a scale and zero point for each direction or
+// each gate. The input is rounded to bytes; the hidden state stays in floats.
 static void import_dynamic_lstm(OnnxNode *node) {
-  enum { FIRST_SCALE = 8 };
+  enum { X, W, R, W_SCALE = 8, W_ZERO, R_SCALE, R_ZERO };
   Builder *builder = node->builder;
-  for (int i = 0; i < 2; i++) {
-    Value **parameters = node->inputs + FIRST_SCALE + (ptrdiff_t)2 * i;
-    if (!parameters[0] || !parameters[1]) {
+  Value **inputs = node->inputs;
+  for (int i = W; i <= R; i++)
+    inputs[i] = build_transpose(builder, inputs[i], INTS(0, 2, 1));
+  Value *gates =
+      BUILD_CONCAT(builder, 0, build_dims(builder, inputs[R], 0, 2), build_size(builder, 1));
+  for (int i = W_SCALE; i <= R_ZERO; i++) {
+    if (!inputs[i]) {
       onnx_refuse(node, "its weights need scales and zero points");
-      break;
+      return;
     }
-    Value *weights = onnx_dequantized_matrix(
-        builder, node->inputs[1 + i], build_reshape(builder, parameters[0], INTS(0, 1, -1)),
-        build_reshape(builder, parameters[1], INTS(0, 1, -1)), -1);
-    node->inputs[1 + i] = build_transpose(builder, weights, INTS(0, 2, 1));
+    inputs[i] = BUILD(builder, OP_BROADCAST, NULL,
+                      build_reshape(builder, inputs[i], INTS(0, -1, 1)), gates);
   }
+  inputs[R] = hidden_weights(builder, inputs[R], inputs[R_SCALE], inputs[R_ZERO]);
+  inputs[X] = rounded_to_bytes(builder, inputs[X]);
   onnx_build_recurrent(node, OP_LSTM);
 }
 

@@ -2,7 +2,10 @@
 #include "frontend/common/gates.h"
 #include "frontend/onnx/families.h"
 
-enum { SEQUENCE, INPUT_WEIGHTS, HIDDEN_WEIGHTS, BIASES, LENGTHS, HIDDEN, CELL, PEEPHOLES, INPUTS };
+enum { SEQUENCE, INPUT_WEIGHTS, HIDDEN_WEIGHTS, BIASES, LENGTHS, HIDDEN, CELL, PEEPHOLES };
+// Input weights that are bytes have a scale and a zero point for each row, as [directions, gates,
+// 1].
+enum { INPUT_SCALES = PEEPHOLES + 1, INPUT_ZERO_POINTS, INPUTS };
 
 // One set of attributes for each direction: they differ in their activations.
 static void read_activations(OnnxNode *node, Op op, RecurrentAttributes *directions, int count) {
@@ -65,6 +68,23 @@ static Value *input_bias(Builder *builder, Op op, Value *biases, Value **candida
   return build_binary(builder, OP_ADD, halves[0], halves[1]);
 }
 
+// The rows of all directions as one matrix.
+static Value *stack_rows(Builder *builder, Op op, const RecurrentAttributes *layer, Value *x) {
+  x = order_gates(builder, op, layer, x);
+  return BUILD_RESHAPE(builder, x, build_span(builder, x, 0, 2), build_dim(builder, x, 2));
+}
+
+static Value *input_weights(Builder *builder, Op op, const RecurrentAttributes *layer,
+                            Value *const *inputs) {
+  Value *weights = stack_rows(builder, op, layer, inputs[INPUT_WEIGHTS]);
+  if (!inputs[INPUT_SCALES])
+    return weights;
+  Value *scales = stack_rows(builder, op, layer, inputs[INPUT_SCALES]);
+  Value *zero_points = stack_rows(builder, op, layer, inputs[INPUT_ZERO_POINTS]);
+  return onnx_dequantized(builder, weights, build_reshape(builder, scales, INTS(-1)),
+                          build_reshape(builder, zero_points, INTS(-1)), 0);
+}
+
 // `inputs` are in ONNX's order, with time-major states. The results are the IR's.
 static void build_layer(Builder *builder, Op op, const RecurrentAttributes *layer,
                         Value *const *inputs, Value **results) {
@@ -82,9 +102,7 @@ static void build_layer(Builder *builder, Op op, const RecurrentAttributes *laye
     bias = input_bias(builder, op, inputs[BIASES], &operands[GRU_CANDIDATE_BIAS]);
     bias = build_reshape(builder, order_gates(builder, op, layer, bias), INTS(-1));
   }
-  Value *weights = order_gates(builder, op, layer, inputs[INPUT_WEIGHTS]);
-  weights = BUILD_RESHAPE(builder, weights, build_span(builder, weights, 0, 2),
-                          build_dim(builder, weights, 2));
+  Value *weights = input_weights(builder, op, layer, inputs);
   operands[RECURRENT_GATES] =
       BUILD(builder, OP_MATMUL, &(MatmulAttributes){.transpose_weights = true}, inputs[SEQUENCE],
             weights, bias);
@@ -130,7 +148,7 @@ void onnx_build_recurrent(OnnxNode *node, Op op) {
   bool both = layer.direction == DIRECTION_BOTH;
   read_activations(node, op, layers, both ? 2 : 1);
   Value *inputs[INPUTS] = {0};
-  for (int i = 0; i < (op == OP_LSTM ? INPUTS : CELL); i++)
+  for (int i = 0; i < min_int(node->input_count, INPUTS); i++)
     inputs[i] =
         i == HIDDEN || i == CELL ? swap_state(builder, &layer, node->inputs[i]) : node->inputs[i];
   if (both && !attributes_equal(&recurrent_schema, &layers[0], &layers[1]))
