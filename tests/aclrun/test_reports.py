@@ -72,6 +72,16 @@ def test_random_inputs_find_a_size_that_works(tools):
     assert "--shape" in tools.aclrun(binary, status=1).stderr
 
 
+def test_random_inputs_of_many_open_dimensions_stay_small(tools):
+    binary = tools.compile(
+        "input %sound: f32[batch,num_channels,n] input %image: f32[batch,channels,h,w] "
+        "output %sound output %image"
+    )
+    assert [x.shape for x in tools.run(binary).values()] == [(1, 1, 128), (1, 3, 224, 224)]
+    binary = tools.compile("input %x: f32[?,?,?] %y = reshape(%x, [-1, 16000]) output %y")
+    assert tools.run(binary)["y"].shape == (1, 16000)
+
+
 def test_dimensions_of_one_name_agree(tools):
     binary = tools.compile("input %a: f32[1,n] input %b: i64[n] output %a output %b")
     assert tools.run(binary, None, "--shape", "a=1x9")["b"].shape == (9,)

@@ -12,6 +12,9 @@ static const struct {
   int64_t length, side;
 } trial_sizes[] = {{128, 224}, {512, 256}, {16000, 64}, {1, 1}};
 
+// The open dimensions of one input multiply to at most this; the leading ones give way.
+#define MOST_CHOSEN_CELLS (1 << 20)
+
 typedef struct {
   int size;
   bool first_input_only; // the other inputs' open dimensions are 1, as a state's batch is
@@ -32,6 +35,20 @@ static bool is_batch(const aclc_port *port, int axis) {
          (axis == 0 && port->rank > 1 && !name_contains(name, lengths));
 }
 
+static bool is_channels(const aclc_port *port, int axis) {
+  static const char *const channels[] = {"channel", NULL};
+  return name_contains(port->dim_names[axis], channels);
+}
+
+static int64_t trial_size(const aclc_port *port, int axis, int size) {
+  if (is_batch(port, axis))
+    return 1;
+  if (is_channels(port, axis))
+    return port->rank == 4 ? 3 : 1;
+  int64_t dim = port->rank == 4 ? trial_sizes[size].side : trial_sizes[size].length;
+  return port->rank > 4 ? min_int(dim, 32) : dim;
+}
+
 // The size of the dimension called `name` in the inputs made so far, or -1.
 static int64_t size_by_name(const Job *job, const Feed *feeds, const char *name) {
   for (int i = 0; name && i < aclc_model_input_count(job->model); i++) {
@@ -48,7 +65,8 @@ static Status choose_shape(const Job *job, Feed *feeds, int input, int size, boo
   if (port->rank < 0)
     return status_error("input \"%s\" may have any rank; give it a shape with --shape", port->name);
   aclc_tensor tensor = {.dtype = port->dtype, .rank = port->rank};
-  for (int axis = 0; axis < port->rank; axis++) {
+  int64_t chosen = 1;
+  for (int axis = port->rank - 1; axis >= 0; axis--) {
     int64_t *dim = &tensor.shape[axis];
     *dim = port->shape[axis];
     if (*dim < 0)
@@ -56,11 +74,10 @@ static Status choose_shape(const Job *job, Feed *feeds, int input, int size, boo
     if (*dim >= 0)
       continue;
     *open = true;
-    *dim = port->rank == 4 ? trial_sizes[size].side : trial_sizes[size].length;
-    if (port->rank > 4)
-      *dim = min_int(*dim, 32);
-    if (is_batch(port, axis))
+    *dim = trial_size(port, axis, size);
+    if (chosen * *dim > MOST_CHOSEN_CELLS)
       *dim = 1;
+    chosen *= *dim;
   }
   feeds[input].tensor = tensor;
   return STATUS_OK;
