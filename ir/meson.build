@@ -44,6 +44,7 @@ cold_sources += files(
 
 compiler_sources += files(
   'convert.c',
+  'option_values.c',
   'text_lexer.c',
   'text_literals.c',
   'text_parse.c',

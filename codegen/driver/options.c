@@ -1,6 +1,7 @@
 #include "codegen/driver/options.h"
 
 #include "codegen/driver/network.h"
+#include "ir/option_values.h"
 #include "support/suggest.h"
 
 #include <stdlib.h>
@@ -25,16 +26,11 @@ static Status bad_value(const aclc_option *info, const char *value) {
 
 // Stores the position of `value` among the choices that the option's argument lists.
 static Status choose(const aclc_option *info, const char *value, int *choice) {
-  const char *cursor = info->argument;
-  for (int index = 0; *cursor; index++) {
-    size_t size = strcspn(cursor, "|");
-    if (size == strlen(value) && strncmp(cursor, value, size) == 0) {
-      *choice = index;
-      return STATUS_OK;
-    }
-    cursor += size + (cursor[size] == '|');
-  }
-  return bad_value(info, value);
+  int position = choice_position(info->argument, value);
+  if (position < 0)
+    return bad_value(info, value);
+  *choice = position;
+  return STATUS_OK;
 }
 
 static Status set_target(aclc_options *options, const aclc_option *info, const char *value) {
@@ -165,27 +161,12 @@ static Status add_assignment(aclc_options *options, const aclc_option *info, con
   return STATUS_OK;
 }
 
-// "1x3x?x?", with "x" or "," between dimensions. A scalar's is empty.
-static bool parse_shape(const char *text, Type *shape) {
-  while (*text && shape->rank < MAX_RANK) {
-    if (shape->rank && *text != 'x' && *text != ',')
-      return false;
-    text += shape->rank > 0;
-    size_t size = *text == '?' ? 1 : strspn(text, "0123456789");
-    if (!size)
-      return false;
-    shape->dims[shape->rank++] = *text == '?' ? DIM_UNKNOWN : strtoll(text, NULL, 10);
-    text += size;
-  }
-  return !*text;
-}
-
 static Status add_pin(aclc_options *options, const aclc_option *info, const char *value) {
   bool is_dim = strcmp(info->name, "dim") == 0;
   Assignment assignment;
   TRY(split(options->arena, info, value, &assignment));
-  Pin pin = {assignment.name, {DTYPE_F32}};
-  if (!parse_shape(assignment.value, &pin.shape) ||
+  Pin pin = {assignment.name};
+  if (!shape_parse(assignment.value, &pin.shape) ||
       (is_dim && (pin.shape.rank != 1 || !type_is_static(&pin.shape))))
     return bad_value(info, value);
   TRY(status_wrap(type_check(&pin.shape), "--%s %s", info->name, value));

@@ -1,12 +1,9 @@
 #include "frontend/common/fake_quantize.h"
 
+#include "frontend/common/formulas.h"
 #include "frontend/common/shapes.h"
 
 #include <inttypes.h>
-
-static Value *round_half_up(Builder *builder, Value *x) {
-  return build_unary(builder, OP_FLOOR, build_with_scalar(builder, OP_ADD, x, 0.5));
-}
 
 static Value *clamp(Builder *builder, Value *x, Value *low, Value *high) {
   return build_binary(builder, OP_MIN, build_binary(builder, OP_MAX, x, low), high);
@@ -27,10 +24,10 @@ Value *build_fake_quantize(Builder *builder, Value *x, Value *low, Value *high, 
   Value *zero =
       build_binary(builder, OP_SUB, first,
                    build_binary(builder, OP_DIV, low, build_binary(builder, OP_DIV, range, steps)));
-  zero = round_half_up(builder, clamp(builder, zero, first, last));
+  zero = build_round_half_up(builder, clamp(builder, zero, first, last));
   Value *levels = build_binary(builder, OP_MUL, x, build_binary(builder, OP_DIV, steps, range));
   levels =
-      clamp(builder, round_half_up(builder, levels), build_binary(builder, OP_SUB, first, zero),
-            build_binary(builder, OP_SUB, last, zero));
+      clamp(builder, build_round_half_up(builder, levels),
+            build_binary(builder, OP_SUB, first, zero), build_binary(builder, OP_SUB, last, zero));
   return build_binary(builder, OP_MUL, levels, scale);
 }

@@ -7,6 +7,10 @@ Value *build_is_nan(Builder *builder, Value *x) {
   return build_unary(builder, OP_NOT, build_binary(builder, OP_EQUAL, x, x));
 }
 
+Value *build_round_half_up(Builder *builder, Value *x) {
+  return build_unary(builder, OP_FLOOR, build_with_scalar(builder, OP_ADD, x, 0.5));
+}
+
 // The two remainders differ just where truncating rounded up.
 Value *build_floor_div(Builder *builder, Value *a, Value *b) {
   Value *quotient = build_binary(builder, OP_DIV, a, b);
@@ -20,6 +24,12 @@ Value *build_floor_div(Builder *builder, Value *a, Value *b) {
 Value *build_clamped_shift(Builder *builder, Op op, Value *x, Value *distance) {
   Activation clamp = {FUNCTION_CLIP, 0, dtype_bits(x->type.dtype) - 1};
   return build_binary(builder, op, x, build_activation(builder, distance, clamp));
+}
+
+Value *build_common_shape(Builder *builder, Value *a, Value *b) {
+  Value *first = build_fill(builder, DTYPE_BOOL, 0, build_index_vector(builder, a));
+  return build_shape(builder,
+                     build_binary(builder, OP_BROADCAST, first, build_index_vector(builder, b)));
 }
 
 Value *build_bucketize(Builder *builder, Value *x, Value *boundaries) {

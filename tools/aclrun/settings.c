@@ -1,9 +1,9 @@
 #include "tools/aclrun/settings.h"
 
+#include "ir/option_values.h"
 #include "support/numbers.h"
 #include "support/pool.h"
 
-#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -109,31 +109,23 @@ static Channels parse_channels(const Arguments *arguments) {
   return channels;
 }
 
-// Counts from 1. `choices` are separated by "|".
+// Counts from 1.
 static int parse_choice(const Arguments *arguments, const char *choices) {
-  int position = 1;
-  for (const char *choice = choices; *choice; position++) {
-    size_t length = strcspn(choice, "|");
-    if (strlen(arguments->value) == length && memcmp(choice, arguments->value, length) == 0)
-      return position;
-    choice += length + (choice[length] != '\0');
-  }
-  REFUSE("--%s takes %s, not \"%s\"", flags[arguments->flag].name, choices, arguments->value);
+  int position = choice_position(choices, arguments->value);
+  if (position < 0)
+    REFUSE("--%s takes %s, not \"%s\"", flags[arguments->flag].name, choices, arguments->value);
+  return position + 1;
 }
 
 static NamedArray parse_shape(Arena *arena, const char *text) {
-  NamedArray shape = {0};
-  const char *next = strrchr(text, '=');
-  if (next)
-    shape.name = arena_format(arena, "%.*s", (int)(next - text), text);
-  for (next = next ? next + 1 : text; *next; next += *next == 'x' || *next == ',') {
-    if (!isdigit((unsigned char)*next) || shape.tensor.rank == ACLC_MAX_RANK)
-      REFUSE("--shape takes a shape as in image=1x3x224x224, not \"%s\"", text);
-    int64_t size = 0;
-    while (isdigit((unsigned char)*next))
-      size = min_int(size * 10 + *next++ - '0', MAX_ELEMENTS);
-    shape.tensor.shape[shape.tensor.rank++] = size;
-  }
+  const char *equals = strrchr(text, '=');
+  Type type;
+  if (!shape_parse(equals ? equals + 1 : text, &type) || !type_is_static(&type))
+    REFUSE("--shape takes a shape as in image=1x3x224x224, not \"%s\"", text);
+  NamedArray shape = {equals ? arena_format(arena, "%.*s", (int)(equals - text), text) : NULL,
+                      {.rank = type.rank}};
+  for (int axis = 0; axis < type.rank; axis++)
+    shape.tensor.shape[axis] = min_int(type.dims[axis], MAX_ELEMENTS);
   return shape;
 }
 

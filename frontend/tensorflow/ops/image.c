@@ -1,4 +1,5 @@
 // Resizing and cropping images, and choosing among boxes.
+#include "frontend/common/formulas.h"
 #include "frontend/common/resampling.h"
 #include "frontend/common/shapes.h"
 #include "frontend/common/suppression.h"
@@ -60,8 +61,7 @@ static void import_crop_and_resize(TfNode *node) {
   for (int axis = 0; axis < 2; axis++) {
     Value *positions = crop_positions(node, axis, &inside[axis]);
     if (nearest)
-      positions =
-          build_unary(builder, OP_FLOOR, build_with_scalar(builder, OP_ADD, positions, 0.5));
+      positions = build_round_half_up(builder, positions);
     coordinates[1 - axis] = build_unsqueeze(builder, positions, INTS(2 - axis));
     inside[axis] = build_unsqueeze(builder, inside[axis], INTS(2 - axis, 3));
   }

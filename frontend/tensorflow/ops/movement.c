@@ -1,5 +1,6 @@
 // Shapes, and operators that move elements without reading them.
 #include "frontend/common/blocks.h"
+#include "frontend/common/formulas.h"
 #include "frontend/common/image.h"
 #include "frontend/common/positions.h"
 #include "frontend/common/shapes.h"
@@ -26,11 +27,9 @@ static void import_rank(TfNode *node) {
   give_count(node, build_shape(node->builder, node->inputs[0]));
 }
 
-static void import_broadcast_shapes(TfNode *node) {
-  Builder *builder = node->builder;
-  Value *first = build_fill(builder, DTYPE_BOOL, 0, node->inputs[0]);
-  Value *both = build_binary(builder, OP_BROADCAST, first, node->inputs[1]);
-  node->outputs[0] = build_cast(builder, build_shape(builder, both), node->inputs[0]->type.dtype);
+static void import_broadcast_args(TfNode *node) {
+  Value *shape = build_common_shape(node->builder, node->inputs[0], node->inputs[1]);
+  node->outputs[0] = build_cast(node->builder, shape, node->inputs[0]->type.dtype);
 }
 
 // The second input is a shape or axes, and may be a scalar.
@@ -212,7 +211,7 @@ static void import_batch_and_space(TfNode *node) {
 const TfOperator tf_movement_operators[] = {
     {"BatchToSpace", import_batch_and_space, 2, true},
     {"BatchToSpaceND", import_batch_and_space, 3, true},
-    {"BroadcastArgs", import_broadcast_shapes, 2},
+    {"BroadcastArgs", import_broadcast_args, 2},
     {"BroadcastTo", import_with_vector, 2, OP_BROADCAST},
     {"Concat", import_concat, 2, true, TF_MORE},
     {"ConcatV2", import_concat, 2, false, TF_MORE},

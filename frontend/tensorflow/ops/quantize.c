@@ -1,5 +1,6 @@
 // Simulated quantisation, and weights stored as integers with a range.
 #include "frontend/common/fake_quantize.h"
+#include "frontend/common/formulas.h"
 #include "frontend/common/shapes.h"
 #include "frontend/tensorflow/families.h"
 
@@ -69,8 +70,7 @@ static void import_quantize_and_dequantize(TfNode *node) {
                               steps_to_reach(builder, ends[1], highest));
   Value *steps = build_activation(builder, build_binary(builder, OP_MUL, node->inputs[0], scale),
                                   (Activation){FUNCTION_CLIP, lowest, highest});
-  steps = half_up ? build_unary(builder, OP_FLOOR, build_with_scalar(builder, OP_ADD, steps, 0.5))
-                  : build_unary(builder, OP_ROUND, steps);
+  steps = half_up ? build_round_half_up(builder, steps) : build_unary(builder, OP_ROUND, steps);
   node->outputs[0] = build_binary(builder, OP_DIV, steps, scale);
 }
 

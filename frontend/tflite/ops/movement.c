@@ -1,5 +1,6 @@
 // Operators that reshape, cut, join and pad. Quantised tensors stay integers.
 #include "frontend/common/blocks.h"
+#include "frontend/common/formulas.h"
 #include "frontend/common/image.h"
 #include "frontend/common/shapes.h"
 #include "frontend/tflite/quantization.h"
@@ -203,11 +204,7 @@ static void import_zeros_like(TfliteNode *node) {
 }
 
 static void import_broadcast_args(TfliteNode *node) {
-  Builder *builder = node->builder;
-  Value *first = build_fill(builder, DTYPE_BOOL, 0, build_index_vector(builder, node->inputs[0]));
-  Value *both =
-      build_binary(builder, OP_BROADCAST, first, build_index_vector(builder, node->inputs[1]));
-  node->outputs[0] = build_shape(builder, both);
+  node->outputs[0] = build_common_shape(node->builder, node->inputs[0], node->inputs[1]);
 }
 
 const TfliteOperator tflite_movement_operators[] = {
