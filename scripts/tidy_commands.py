@@ -4,13 +4,16 @@ import json
 import sys
 from pathlib import Path
 
+GCC_ONLY = " -mstringop-strategy=libcall"
+
 
 def main(build: str, target: str) -> None:
     folder = Path(build).resolve()
     commands = json.loads((folder / "compile_commands.json").read_text())
     by_source = {(folder / command["file"]).resolve(): command for command in commands}
     ours = {path: command for path, command in by_source.items() if folder not in path.parents}
-    (Path(target) / "compile_commands.json").write_text(json.dumps(list(ours.values())))
+    text = json.dumps(list(ours.values())).replace(GCC_ONLY, "")
+    (Path(target) / "compile_commands.json").write_text(text)
     print(*(path.relative_to(Path.cwd()) for path in ours), sep="\n")
 
 
