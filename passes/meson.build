@@ -56,6 +56,7 @@ compiler_sources += files(
   'separate_filters.c',
   'rewrite.c',
   'simplify.c',
+  'unroll_sums.c',
   'widen_floats.c',
   'simplify_loops.c',
   'simplify_movement.c',

@@ -50,6 +50,7 @@ const char *const default_pipeline[] = {
     "merge-siblings",
     "separate-filters",
     "remove-dead-code",
+    "unroll-sums",
     "fuse-depthwise",
     "fuse-elementwise",
     NULL,

@@ -61,6 +61,7 @@ typedef struct Pass {
   X(fuse_normalization, "fuse-normalization", "recognise softmax, layer norm and RMS norm") \
   X(fuse_attention, "fuse-attention", "recognise scaled dot-product attention") \
   X(split_phases, "split-phases", "turn transposed convolutions into plain ones, where that pays") \
+  X(unroll_sums, "unroll-sums", "add the slices of a very short axis instead of reducing it") \
   X(fuse_depthwise, "fuse-depthwise", "run depthwise and pointwise convolutions band by band") \
   X(fuse_elementwise, "fuse-elementwise", "run chains of elementwise operators as one step") \
 // clang-format on
