@@ -48,8 +48,7 @@ static void ensure_place(Binding *binding, Slot *slot) {
     slot_allocate(binding, slot, BUFFER_WORKSPACE, NULL);
 }
 
-// For a kernel's or concat's result: crowded rows get a cache line between them, if all can take
-// it.
+// Crowded rows of a kernel's or concat's result get a cache line between them, if all can take it.
 static void place_result(Binding *binding, Slot *slot, Layout written) {
   if (slot->buffer)
     return;

@@ -2,8 +2,7 @@
 #include "ir/packing.h"
 #include "runtime/device.h"
 
-// Integers up to this many are counters and sizes, which the host handles sooner than it sends
-// them.
+// Up to this many integers are counters and sizes, which the host handles sooner than it sends.
 enum { FEW_INTEGERS = 32 };
 
 // Shapes are read while binding, and so on the host.

@@ -23,3 +23,8 @@ static inline Epilogue epilogue_at(const Epilogue *epilogue, int64_t row, int64_
     moved.residual += row * moved.residual_stride + column;
   return moved;
 }
+
+// True for a curve that kernels do not apply in registers, but in a pass over what they stored.
+static inline bool epilogue_needs_finish(const Epilogue *epilogue) {
+  return epilogue->curve.kind != CURVE_IDENTITY && epilogue->curve.kind != CURVE_CLIP;
+}

@@ -68,6 +68,6 @@ INLINE Vector epilogue_vector(const Epilogue *epilogue, Clamp clamp, Vector sum,
 // Applies any curve but a clip to a stored block, which should still be in the cache.
 INLINE void epilogue_finish(const Epilogue *epilogue, float *block, int64_t stride, int64_t rows,
                             int64_t columns) {
-  if (epilogue->curve.kind != CURVE_IDENTITY && epilogue->curve.kind != CURVE_CLIP)
+  if (epilogue_needs_finish(epilogue))
     ISA_NAME(activation_kernels).apply_rows(&epilogue->curve, block, rows, columns, stride);
 }

@@ -16,7 +16,7 @@
 // Sums that wait for their epilogue.
 typedef struct {
   int64_t row, column, rows, done;
-  _Alignas(LINE_BYTES) float sums[SIDE][SIDE];
+  _Alignas(CACHE_LINE) float sums[SIDE][SIDE];
 } Pending;
 
 typedef struct {
@@ -48,7 +48,7 @@ INLINE void fetch_result(const MatrixProduct *product, const Tile *tile, int64_t
   for (int64_t row = tile->row + begin; row < min_int(tile->row + end, product->rows); row++) {
     uintptr_t result = (uintptr_t)(product->result + row * product->result_stride + tile->column);
     __builtin_prefetch((const void *)result, 1);
-    __builtin_prefetch((const void *)(result + LINE_BYTES), 1);
+    __builtin_prefetch((const void *)(result + CACHE_LINE), 1);
   }
 }
 
@@ -114,7 +114,7 @@ static void multiply_tile(const HalfBlock *block, Tile tile, Pending *pending) {
     tile.input += STEP_ELEMENTS;
     tile.weights += AMX_BYTES;
     for (uintptr_t end = tile.ahead + tile.ahead_bytes; tile.ahead < end;
-         tile.ahead += LINE_BYTES) {
+         tile.ahead += CACHE_LINE) {
       __builtin_prefetch((const void *)tile.ahead, 0, 2);
       __builtin_prefetch((const void *)(tile.ahead + (uintptr_t)right), 0, 2);
     }
@@ -133,7 +133,7 @@ static void multiply_columns(const HalfBlock *block, Tile tile, int64_t rows, Pe
   int64_t first_row = tile.row;
   float *partial_sums = tile.partial_sums;
   if (!tile.keeps_input)
-    tile.ahead_bytes = (uintptr_t)round_up(AMX_BYTES / divide_up(rows, SIDE), LINE_BYTES);
+    tile.ahead_bytes = (uintptr_t)round_up(AMX_BYTES / divide_up(rows, SIDE), CACHE_LINE);
   for (int64_t step = 0; step < steps; step += tile.steps) {
     tile.steps = min_int(strip_steps, steps - step);
     tile.weights = weights + step * AMX_BYTES;

@@ -19,7 +19,6 @@ enum { GROUP_ROWS = 8, STEP_DEPTH = 8, SCALES_ROWS = true };
 #endif
 
 #define STEP_ELEMENTS ((int64_t)GROUP_ROWS * STEP_DEPTH)
-#define LINE_BYTES 64
 
 typedef struct HalfBlock {
   const MatrixProduct *product;
@@ -37,13 +36,7 @@ static inline size_t half_block_size(int64_t rows, int64_t depth) {
   rows = round_up(rows, GROUP_ROWS);
   depth = round_up(depth, STEP_DEPTH);
   int64_t floats = rows + GROUP_ROWS * (depth + LANES);
-  return (size_t)round_up(rows * depth * 2 + floats * (int64_t)sizeof(float), LINE_BYTES);
-}
-
-INLINE const float *find_segment(const MatrixProduct *product, int64_t row, int64_t segment) {
-  return product->segment_table
-             ? product->segment_table[segment * product->rows + row] + product->segment_offset
-             : product->input + row * product->input_stride;
+  return (size_t)round_up(rows * depth * 2 + floats * (int64_t)sizeof(float), CACHE_LINE);
 }
 
 // The power of two that brings a row's largest magnitude between 1 and 2, or else below 1.
@@ -129,11 +122,11 @@ INLINE void find_group(const HalfBlock *block, int64_t first_row, float *lines, 
   group->starts = group->own_starts;
   group->offset = 0;
   group->segments = 1;
-  int64_t segments = product->segment_table ? product->segments : 1;
+  int64_t segments = product_segments(product);
   for (int64_t row = 0; row < group->rows; row++, lines += block->depth + LANES) {
-    group->own_starts[row] = segments > 1 ? lines : find_segment(product, first_row + row, 0);
+    group->own_starts[row] = segments > 1 ? lines : product_row(product, first_row + row, 0);
     for (int64_t segment = 0; segments > 1 && segment < segments; segment++) {
-      const float *source = find_segment(product, first_row + row, segment);
+      const float *source = product_row(product, first_row + row, segment);
       for (int64_t k = 0; k < depth; k += LANES)
         vector_store(lines + segment * depth + k, vector_load_some(source + k, depth - k));
     }

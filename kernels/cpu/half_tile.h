@@ -49,7 +49,7 @@ INLINE Vector add_pair_products(Vector sum, BitsVector a, BitsVector b) {
 INLINE void half_tile(int rows, int panels, HalfTile tile) {
   Vector sums[GROUP_ROWS][TILE_PANELS] = {{{0}}};
   for (int64_t step = 0; step < tile.steps; step++, tile.input += STEP_ELEMENTS)
-    for (int k = 0; k < STEP_DEPTH; k += 2, tile.weights += LINE_BYTES) {
+    for (int k = 0; k < STEP_DEPTH; k += 2, tile.weights += CACHE_LINE) {
       BitsVector weights[TILE_PANELS];
       UNROLL
       for (int panel = 0; panel < panels; panel++) {

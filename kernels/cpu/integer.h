@@ -55,7 +55,6 @@ typedef struct IntegerEpilogue {
 
   bool gives_floats;
   Epilogue floats;
-  const ActivationKernels *activations;
 
   ByteResult bytes;
   const uint8_t *residual; // may be NULL, or the result

@@ -1,4 +1,5 @@
 // The epilogue of the integer products: zero points, scales, bias, residual and rounding.
+#include "kernels/cpu/epilogue_vector.h"
 #include "kernels/cpu/integer_requantize.h"
 
 // Up to GROUP columns of a block.
@@ -40,16 +41,14 @@ static void strip_to_floats(const IntegerBlock *block, const Strip *given) {
   const Strip strip = *given;
   const ByteWindows input = *block->input;
   Epilogue floats = epilogue_at(&block->epilogue->floats, block->row, strip.column);
-  float low = floats.curve.kind == CURVE_CLIP ? floats.curve.alpha : -INFINITY;
-  float high = floats.curve.kind == CURVE_CLIP ? floats.curve.beta : INFINITY;
+  Clamp clamp = epilogue_clamp(&floats);
   Vector scales[GROUP_VECTORS];
   Vector biases[GROUP_VECTORS];
   FOR_EACH_PART(part) {
     int64_t first = (int64_t)part * LANES;
     scales[part] = vector_load(block->epilogue->scales + strip.column + first);
-    biases[part] = floats.bias && first < strip.count
-                       ? vector_load_some(floats.bias + first, strip.count - first)
-                       : (Vector){0};
+    biases[part] = first < strip.count ? epilogue_bias(&floats, first, (int)(strip.count - first))
+                                       : (Vector){0};
   }
   int64_t stride = block->epilogue->result_stride;
   float *target = (float *)block->epilogue->result + block->row * stride + strip.column;
@@ -65,10 +64,9 @@ static void strip_to_floats(const IntegerBlock *block, const Strip *given) {
       IntVector sum = ints_add(ints_load(strip_at(&strip, row, part)),
                                ints_times(strip.column_sums.parts[part], -zero_point));
       Vector value = ints_to_floats(sum) * (scales[part] * input_scale) + biases[part];
-      if (floats.residual)
-        value += vector_load_some(floats.residual + row * floats.residual_stride + first,
-                                  strip.count - first);
-      vector_store_some(target + first, vector_clamp(value, low, high), strip.count - first);
+      int count = (int)(strip.count - first);
+      vector_store_some(target + first,
+                        epilogue_after_bias(&floats, clamp, value, row, first, count), count);
     }
     if (--left == 0) {
       entry++;
@@ -111,11 +109,11 @@ static void finish(const IntegerBlock *block, const IntegerSums *sums) {
     else
       strip_to_bytes(block, &strip);
   }
-  const Curve *curve = &epilogue->floats.curve;
-  if (curve->kind != CURVE_IDENTITY && curve->kind != CURVE_CLIP)
-    epilogue->activations->apply_rows(
-        curve, (float *)epilogue->result + block->row * epilogue->result_stride + block->column,
-        block->rows, block->columns, epilogue->result_stride);
+  if (epilogue->gives_floats)
+    epilogue_finish(&epilogue->floats,
+                    (float *)epilogue->result + block->row * epilogue->result_stride +
+                        block->column,
+                    epilogue->result_stride, block->rows, block->columns);
 }
 
 const IntegerFinishKernels ISA_NAME(integer_finish_kernels) = {finish};

@@ -13,8 +13,6 @@
 #define WIDENING_NAME(name) ISA_EXPAND(name, WIDENING_SUFFIX)
 #define VECTOR_NAME(name) ISA_EXPAND(name, VECTOR_SUFFIX)
 
-#define CACHE_LINE 64
-
 // The bytes of weights, in a panel, that one step takes.
 #define STEP_BYTES (PANEL_WIDTH * 4)
 
@@ -103,9 +101,8 @@ void integer_amx_tiles(IntegerTile *tile, int64_t rows, int64_t columns);
 // Turns `units` DEPTH_UNITs of a packed panel into what the tile reads, if it ARRANGES_PANELS.
 void ISA_NAME(integer_arrange)(const int8_t *packed, int64_t units, void *arranged);
 
-// Copies the windows of a block's rows, with zero points for the
-// padding. Rows are `stride` elements apart, which leaves GATHER_SLACK to spare; with one tap, only
-// the last row needs that.
+// Copies the windows of a block's rows, with zero points for the padding. Rows are `stride`
+// elements apart, which leaves GATHER_SLACK to spare; with one tap, only the last row needs that.
 #define GATHER_SLACK 64 // bytes
 void ISA_NAME(integer_gather)(const IntegerBlock *block, Element *rows, int64_t stride);
 

@@ -101,7 +101,6 @@ Status machine_detect(Machine *machine) {
   *machine = (Machine){
       .isa = (Isa)isa,
       .threads = 1,
-      .l1_bytes = cache_size(_SC_LEVEL1_DCACHE_SIZE, 64 << 10),
       .l2_bytes = cache_size(_SC_LEVEL2_CACHE_SIZE, 512 << 10),
       .l3_bytes = cache_size(_SC_LEVEL3_CACHE_SIZE, 2 << 20),
       .features = is_plain ? 0 : features_of((Isa)isa),

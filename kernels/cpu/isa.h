@@ -32,8 +32,8 @@ enum {
 typedef struct Machine {
   Isa isa;
   int threads;
-  size_t l1_bytes, l2_bytes, l3_bytes; // as one core sees them
-  unsigned features;                   // of `isa`
+  size_t l2_bytes, l3_bytes; // as one core sees them
+  unsigned features;         // of `isa`
 } Machine;
 
 // Describes this CPU, for one thread. The environment variable ACLC_ISA caps the instruction set.

@@ -18,7 +18,7 @@ typedef struct {
 } Cuts;
 
 static Cuts cut_product(const MatrixProduct *product) {
-  Cuts cuts = {.segments = product->segment_table ? product->segments : 1, .strip_segments = 1};
+  Cuts cuts = {.segments = product_segments(product), .strip_segments = 1};
   int64_t depth = product->depth;
   if (depth > STRIP_DEPTH)
     depth = round_up(divide_up(depth, divide_up(depth, STRIP_DEPTH)), TILE_STEPS);
@@ -32,7 +32,7 @@ static Cuts cut_product(const MatrixProduct *product) {
 
 // Adding up the lanes costs more than a shallow product's idle ones.
 static bool suits_dots(const MatrixProduct *product) {
-  return product->is_narrow && product->columns <= DOT_COLUMNS &&
+  return product->has_few_columns && product->columns <= DOT_COLUMNS &&
          (product->segment_table || product->depth >= 4 * LANES);
 }
 

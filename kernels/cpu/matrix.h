@@ -60,8 +60,19 @@ typedef struct MatrixProduct {
   // unless every weight is finite.
   double zero_share;
   // The weights are narrower than a panel, so no split has cut them. Sums may take another order.
-  bool is_narrow;
+  bool has_few_columns;
 } MatrixProduct;
+
+static inline int64_t product_segments(const MatrixProduct *product) {
+  return product->segment_table ? product->segments : 1;
+}
+
+// Where one segment of a row starts.
+static inline const float *product_row(const MatrixProduct *product, int64_t row, int64_t segment) {
+  return product->segment_table
+             ? product->segment_table[segment * product->rows + row] + product->segment_offset
+             : product->input + row * product->input_stride;
+}
 
 // Points a product at element `index` of the weights, with element `next` to be prefetched.
 static inline void product_set_weights(MatrixProduct *product, const PanelWeights *weights,

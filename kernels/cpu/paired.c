@@ -7,12 +7,12 @@
 
 #include "kernels/cpu/epilogue_vector.h"
 #include "kernels/cpu/line_vector.h"
+#include "kernels/cpu/paired_plain.h"
 #include "kernels/cpu/paired_tile.h"
 
 #define ROWS PAIRED_TILE_ROWS
 #define TURN PAIRED_TURN
 #define VECTORS (PANEL_WIDTH / LANES)
-#define CACHE_LINE 64
 // Floats between the inputs of two products, which keep them in different sets of the cache.
 #define STAGGER 144
 
@@ -139,19 +139,13 @@ static void combine_rows(const float *const *sources, Vector scales, int r, int6
   }
 }
 
-// A strip has one segment.
-static const float *row_start(const MatrixProduct *strip, int64_t row) {
-  return strip->segment_table ? strip->segment_table[row] + strip->segment_offset
-                              : strip->input + row * strip->input_stride;
-}
-
-// Returns the number of rows that must be multiplied plainly.
+// A strip has one segment. Returns the number of rows that must be multiplied plainly.
 static int64_t prepare_input(const MatrixProduct *strip, const float *steps, Workspace *space) {
   int64_t plain = 0;
   for (int64_t index = 0; index < space->group_count; index++) {
     const float *sources[PAIRED_ROWS];
     for (int r = 0; r < PAIRED_ROWS; r++)
-      sources[r] = row_start(strip, index * PAIRED_ROWS + r);
+      sources[r] = product_row(strip, index * PAIRED_ROWS + r, 0);
     Vector scales = measure_rows(sources, strip->depth, steps, &space->groups[index]);
     for (int r = 0; r < ROWS; r += 2)
       combine_rows(sources, scales, r, index, space);
@@ -266,19 +260,7 @@ static void store_block(const MatrixProduct *block, const Workspace *space) {
                  space);
 }
 
-static void multiply_plainly(const MatrixProduct *block, int64_t row, int64_t rows) {
-  MatrixProduct part = *block;
-  part.rows = rows;
-  if (part.segment_table)
-    part.segment_table += row;
-  else
-    part.input += row * part.input_stride;
-  part.result += row * part.result_stride;
-  part.epilogue = epilogue_at(&block->epilogue, row, 0);
-  ISA_NAME(matrix_kernels).multiply(&part);
-}
-
-// For PAIRED_COLUMNS columns, and no curve but a clip.
+// For PAIRED_COLUMNS columns. It applies no curve but a clip.
 static void multiply_block(const MatrixProduct *block, bool any_plain, Workspace *space) {
   space->ahead = (uintptr_t)block->next_weights;
   for (int product = 0; product < PRODUCTS; product++) {
@@ -296,9 +278,9 @@ static void multiply_block(const MatrixProduct *block, bool any_plain, Workspace
            (space->groups[row / PAIRED_ROWS].plain_rows & BIT(row % PAIRED_ROWS)))
       row++;
     if (row > first)
-      multiply_plainly(block, first, row - first);
+      multiply_plainly(block, (Span){first, row}, 0, PAIRED_COLUMNS);
   }
-  multiply_plainly(block, paired_rows, block->rows - paired_rows);
+  multiply_plainly(block, (Span){paired_rows, block->rows}, 0, PAIRED_COLUMNS);
 }
 
 static void multiply_strip(const MatrixProduct *strip, WeightNorms norms, Workspace *space) {
@@ -314,14 +296,12 @@ static void multiply_strip(const MatrixProduct *strip, WeightNorms norms, Worksp
                              ? block.weights + 2 * strip->panel_stride
                              : strip->next_weights;
     block.result = strip->result + column;
-    Epilogue epilogue = block.epilogue = epilogue_at(&strip->epilogue, 0, column);
-    if (epilogue.curve.kind != CURVE_CLIP)
-      block.epilogue.curve.kind = CURVE_IDENTITY;
+    block.epilogue = epilogue_at(&strip->epilogue, 0, column);
     if (!all_plain && block.columns == PAIRED_COLUMNS && find_scales(norms.columns + column, space))
       multiply_block(&block, plain_rows > 0, space);
     else
-      multiply_plainly(&block, 0, block.rows);
-    epilogue_finish(&epilogue, block.result, block.result_stride, block.rows, block.columns);
+      multiply_plainly(&block, (Span){0, block.rows}, 0, PAIRED_COLUMNS);
+    epilogue_finish(&block.epilogue, block.result, block.result_stride, block.rows, block.columns);
   }
 }
 
@@ -331,7 +311,7 @@ static void multiply(const MatrixProduct *product, WeightNorms norms, void *scra
   space->group_count = product->rows / PAIRED_ROWS;
   space->inputs = (float *)&space->groups[space->group_count];
   int64_t depth = strip_depth(product->depth);
-  int64_t segments = product->segment_table ? product->segments : 1;
+  int64_t segments = product_segments(product);
   MatrixProduct strip = *product;
   strip.segments = 1;
   for (int64_t done = 0, total = segments * product->depth; done < total; done += strip.depth) {

@@ -3,6 +3,7 @@
 #include "kernels/cpu/epilogue_vector.h"
 #include "kernels/cpu/matrix_tile.h"
 #include "kernels/cpu/paired.h"
+#include "kernels/cpu/paired_plain.h"
 #include "kernels/cpu/paired_rows_tile.h"
 #include "kernels/cpu/paired_tile.h"
 #include "kernels/cpu/span.h"
@@ -10,7 +11,6 @@
 #define DEEPEST_STRIP 256
 #define BLOCK_ROWS 256
 #define BLOCK_FLOATS (BLOCK_ROWS * DEEPEST_STRIP)
-#define CACHE_LINE 64
 // A curve is applied to this many columns at a time: its loop needs long rows to reach its speed.
 #define FINISH_COLUMNS 512
 
@@ -284,21 +284,6 @@ static void multiply_panel(const MatrixProduct *block, int64_t column, Workspace
   }
 }
 
-static void multiply_plainly(const MatrixProduct *block, Span rows, int64_t column) {
-  MatrixProduct part = *block;
-  part.rows = rows.end - rows.begin;
-  part.columns = min_int(block->columns - column, PANEL_WIDTH);
-  part.input += rows.begin * part.input_stride;
-  part.weights += column / PANEL_WIDTH * part.panel_stride;
-  part.next_weights = column + PANEL_WIDTH < block->columns ? part.weights + part.panel_stride
-                                                            : block->next_weights;
-  part.result += rows.begin * part.result_stride + column;
-  part.epilogue = epilogue_at(&block->epilogue, rows.begin, column);
-  if (part.epilogue.curve.kind != CURVE_CLIP)
-    part.epilogue.curve.kind = CURVE_IDENTITY;
-  ISA_NAME(matrix_kernels).multiply(&part);
-}
-
 static void multiply_plain_rows(const MatrixProduct *block, int64_t column,
                                 const Workspace *space) {
   for (int64_t row = 0; space->plain_rows && row < block->rows; row++) {
@@ -306,7 +291,7 @@ static void multiply_plain_rows(const MatrixProduct *block, int64_t column,
     while (row < block->rows && space->is_plain[row])
       row++;
     if (row > first)
-      multiply_plainly(block, (Span){first, row}, column);
+      multiply_plainly(block, (Span){first, row}, column, PANEL_WIDTH);
   }
 }
 
@@ -330,7 +315,7 @@ static void multiply_block(const MatrixProduct *block, WeightNorms norms, Worksp
       multiply_panel(block, column, space);
       multiply_plain_rows(block, column, space);
     } else {
-      multiply_plainly(block, (Span){0, block->rows}, column);
+      multiply_plainly(block, (Span){0, block->rows}, column, PANEL_WIDTH);
     }
     if (end - finished >= FINISH_COLUMNS || end == block->columns) {
       epilogue_finish(&block->epilogue, block->result + finished, block->result_stride, block->rows,
@@ -391,7 +376,7 @@ static void multiply_strips(const MatrixProduct *product, Span rows, int64_t dep
 }
 
 static void multiply(const MatrixProduct *product, WeightNorms norms, void *scratch) {
-  int64_t depth = product->depth * (product->segment_table ? product->segments : 1);
+  int64_t depth = product->depth * product_segments(product);
   int64_t strip_depth = round_up(divide_up(depth, divide_up(depth, DEEPEST_STRIP)), LANES);
   int64_t most_rows = min_int(BLOCK_FLOATS / strip_depth, BLOCK_ROWS) / TALL_TILE * TALL_TILE;
   int64_t rows = round_up(divide_up(product->rows, max_int(divide_up(product->rows, most_rows), 1)),

@@ -13,8 +13,7 @@ static Vector apply_any(const Curve *curve, Vector x) {
   return vector_load(lanes);
 }
 
-// In the functions below, `usual` is a constant: sigmoid gates, tanh elsewhere, no clip of the
-// gates.
+// In the functions below, `usual` is a constant: unclipped sigmoid gates, and tanh elsewhere.
 static bool is_usual(const RecurrentCell *cell) {
   return cell->gate.kind == CURVE_SIGMOID && cell->candidate.kind == CURVE_TANH &&
          cell->gate_clip == INFINITY;

@@ -7,7 +7,6 @@
 
 #define TALLEST 8
 #define WIDEST 4
-#define CACHE_LINE 64
 // Every tile's height divides this.
 #define RAGGED_ROWS 24
 #define HEIGHT_OF(vectors) ((vectors) == 1 ? TALLEST : (vectors) > TILE_VECTORS ? 4 : TILE_ROWS)
@@ -139,7 +138,7 @@ INLINE void copy_floats(float *target, const float *source, int64_t count) {
 
 // Rows past the last repeat it.
 static void point_rows(const MatrixProduct *product, Span rows, Band *band) {
-  band->rows = rows.end - rows.begin;
+  band->rows = span_length(rows);
   for (int64_t row = 0; row < TALLEST; row++)
     band->input[row] =
         product->input + min_int(rows.begin + row, rows.end - 1) * product->input_stride;
@@ -149,7 +148,7 @@ static void point_rows(const MatrixProduct *product, Span rows, Band *band) {
 static void multiply_ragged(const MatrixProduct *product, Span rows, Span columns, Band *band) {
   _Alignas(CACHE_LINE) float whole[RAGGED_ROWS][WIDEST * LANES];
   Epilogue epilogue = epilogue_at(&product->epilogue, rows.begin, columns.begin);
-  int64_t count = columns.end - columns.begin;
+  int64_t count = span_length(columns);
   int64_t vectors = (count + LANES - 1) / LANES;
   point_rows(product, rows, band);
   for (int64_t row = 0; epilogue.residual && row < max_int(band->rows, TALLEST); row++)
@@ -168,7 +167,7 @@ static void multiply_ragged(const MatrixProduct *product, Span rows, Span column
 }
 
 static void multiply_columns(const MatrixProduct *product, Span columns, Band *band) {
-  int count = (int)(columns.end - columns.begin);
+  int count = (int)span_length(columns);
   int vectors = (count + LANES - 1) / LANES;
   Epilogue epilogue = epilogue_at(&product->epilogue, 0, columns.begin);
   for (int vector = 0; vector < vectors; vector++)

@@ -31,6 +31,8 @@
 #endif
 #endif
 
+#define CACHE_LINE 64 // bytes
+
 #define INLINE static inline __attribute__((always_inline))
 // For loops of a constant count. GCC 12 hands the request of one that can run only once to the loop
 // around it.

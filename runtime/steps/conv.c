@@ -59,7 +59,7 @@ static void run_block(void *context, int64_t index, int thread) {
       .panel_stride = depth * PANEL_WIDTH,
       .result_stride = view_row_stride(result),
       .zero_share = run->zero_share,
-      .is_narrow = conv->weights.columns < PANEL_WIDTH,
+      .has_few_columns = conv->weights.columns < PANEL_WIDTH,
   };
   char *scratch = step_private(run->context, thread);
   if (!conv->is_pointwise)

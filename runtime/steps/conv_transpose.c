@@ -180,7 +180,7 @@ static void run_block(void *context, int64_t index, int thread) {
       .panel_stride = depth * PANEL_WIDTH,
       .result = (float *)scratch,
       .result_stride = SUM_COLUMNS,
-      .is_narrow = weights->columns < PANEL_WIDTH,
+      .has_few_columns = weights->columns < PANEL_WIDTH,
   };
   if (product.rows <= 0)
     return;

@@ -74,7 +74,7 @@ static IntegerDepthwise plan_cells(const WindowAxis *y, const WindowAxis *x, int
 
 static void bind(Step *step, const Machine *machine, Arena *arena) {
   DepthwiseStep *state = step->state;
-  integer_linear_bind(&state->linear, step, machine, arena);
+  integer_linear_bind(&state->linear, step, arena);
   const ConvShape *shape = &state->linear.shape;
   const WindowAxis *y = &shape->axes[1];
   const WindowAxis *x = &shape->axes[2];

@@ -132,14 +132,13 @@ static void bind_windows(IntegerLinear *linear, const Step *step) {
     linear->input_extent += (input->type.dims[axis] - 1) * input->strides[axis];
 }
 
-void integer_linear_bind(IntegerLinear *linear, Step *step, const Machine *machine, Arena *arena) {
+void integer_linear_bind(IntegerLinear *linear, Step *step, Arena *arena) {
   const IntegerResult *result = &((const IntegerLinearAttributes *)step->node->attributes)->result;
   const View *weight_zeros = step->operands[INTEGER_WEIGHT_ZEROS];
   IntegerEpilogue *epilogue = &linear->epilogue;
   bind_windows(linear, step);
   epilogue->gives_floats = result->to == DTYPE_F32;
   epilogue->result_stride = view_row_stride(step->results[0]);
-  epilogue->activations = ISA_SELECT(activation_kernels, machine->isa);
   if (weight_zeros)
     epilogue->weight_zeros = column_words(weight_zeros, weight_zeros->type.dims[0], arena);
   const View *scales = step->operands[INTEGER_SCALES];

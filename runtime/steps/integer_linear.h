@@ -36,7 +36,7 @@ typedef struct IntegerLinear {
   bool uses_amx;
 } IntegerLinear;
 
-void integer_linear_bind(IntegerLinear *linear, Step *step, const Machine *machine, Arena *arena);
+void integer_linear_bind(IntegerLinear *linear, Step *step, Arena *arena);
 
 // One run of a step whose state starts with an IntegerLinear.
 typedef struct IntegerRun {

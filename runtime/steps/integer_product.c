@@ -30,7 +30,7 @@ static bool accepts_conv(const Step *step) {
 
 static void bind(Step *step, const Machine *machine, Arena *arena) {
   IntegerStep *state = step->state;
-  integer_linear_bind(&state->linear, step, machine, arena);
+  integer_linear_bind(&state->linear, step, arena);
   const ConvShape *shape = &state->linear.shape;
   const IntegerMatrixKernels *kernels = INTEGER_SELECT(integer_matrix_kernels, machine);
   state->kernels = kernels;

@@ -234,7 +234,7 @@ static void run_block(void *context, int64_t index, int thread) {
       .epilogue =
           epilogue_at(&run->epilogue, block.batch * matmul->input.outer + block.row, block.column),
       .zero_share = run->zero_share,
-      .is_narrow = matmul->weights.outer < PANEL_WIDTH,
+      .has_few_columns = matmul->weights.outer < PANEL_WIDTH,
   };
   if (copies_rows(matmul))
     make_rows_dense(matmul, matrix, block.row, &product,

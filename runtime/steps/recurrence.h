@@ -42,8 +42,7 @@ typedef struct Recurrence {
 } Recurrence;
 
 // How many cells are done between two meetings of the threads. It decides the order of the sums, so
-// it depends only on the layer. Norms and projections need all
-// cells.
+// it depends only on the layer. Norms and projections need all cells.
 int64_t recurrence_group_cells(const Recurrence *layer, bool needs_all_cells);
 
 // The floats of work memory that each thread needs.

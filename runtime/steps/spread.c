@@ -62,7 +62,7 @@ static void run_pieces(void *context, int64_t begin, int64_t end, int thread) {
       .input_stride = shape->strides[2],
       .panel_stride = conv_taps(shape) * shape->channels * PANEL_WIDTH,
       .result_stride = stride * x->stride,
-      .is_narrow = shape->columns < PANEL_WIDTH,
+      .has_few_columns = shape->columns < PANEL_WIDTH,
   };
   for (int64_t index = begin; index < end; index++) {
     int64_t line = index / spread->pieces;
