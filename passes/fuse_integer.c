@@ -210,27 +210,40 @@ static bool fuse_into_bytes(Builder *builder, Node *node, void *cache) {
   return bytes ? replace_result(node, bytes) : hoist_quantize(builder, node);
 }
 
-// A function of lookups of one tensor, and of that tensor itself, is one lookup.
+// The bytes that a value is looked up from, or the value itself. NULL for a single number.
+static Value *lookup_source(Value *value) {
+  if (is_plain_constant(value) && type_count(&value->type) == 1)
+    return NULL;
+  const Node *lookup = value_producer(value, OP_LOOKUP);
+  return lookup && is_plain_constant(lookup->operands[1]) ? lookup->operands[0] : value;
+}
+
+// What the value is for each byte of its source.
+static Value *build_table(Builder *builder, Value *value) {
+  const Value *source = lookup_source(value);
+  if (!source)
+    return build_reshape(builder, value, (Ints){0});
+  return source == value ? build_all_bytes(builder, value->type.dtype) : value->node->operands[1];
+}
+
+// A function of one tensor, of lookups of it and of single numbers is one lookup.
 static bool merge_lookups(Builder *builder, Node *node, void *context) {
   (void)context;
-  if (node->op != OP_LOOKUP && node->op != OP_INTEGER_ADD && node->op != OP_INTEGER_MUL)
+  bool is_lookup = node->op == OP_LOOKUP;
+  if (!is_lookup && node->op != OP_INTEGER_ADD && node->op != OP_INTEGER_MUL)
     return false;
-  Value *source = NULL;
-  Value *tables[2] = {NULL, node->op == OP_LOOKUP ? node->operands[1] : NULL};
-  int count = node->op == OP_LOOKUP ? 1 : 2;
-  for (int i = 0; i < count; i++) {
-    const Node *lookup = value_producer(node->operands[i], OP_LOOKUP);
-    Value *bytes = lookup ? lookup->operands[0] : node->operands[i];
-    if ((source && source != bytes) || (count == 1 && !lookup) || !dtype_is_byte(bytes->type.dtype))
-      return false;
-    source = bytes;
-    tables[i] = lookup ? lookup->operands[1] : NULL;
-  }
-  for (int i = 0; i < count; i++)
-    tables[i] = tables[i] ? tables[i] : build_all_bytes(builder, source->type.dtype);
-  if (!is_plain_constant(tables[0]) || !is_plain_constant(tables[1]))
+  Value *a = node->operands[0];
+  Value *b = node->operands[1];
+  Value *source = lookup_source(a);
+  Value *other = is_lookup ? NULL : lookup_source(b);
+  if (is_lookup ? source == a || !is_plain_constant(b) : source && other && source != other)
     return false;
-  Value *table = build_value(builder, node->op, node->attributes, tables, COUNT_OF(tables));
+  source = source ? source : other;
+  if (!source || !dtype_is_byte(source->type.dtype) || source->type.rank == RANK_UNKNOWN ||
+      source->type.rank != node->results[0]->type.rank)
+    return false;
+  Value *table = BUILD(builder, node->op, node->attributes, build_table(builder, a),
+                       is_lookup ? b : build_table(builder, b));
   return replace_result(node, build_binary(builder, OP_LOOKUP, source, table));
 }
 

@@ -91,14 +91,21 @@ static bool quantize_before_transpose(Builder *builder, Node *node) {
   return replace_results(node, results);
 }
 
+// Where it moves no element, as with one channel or one pixel, a transpose is now a reshape.
+static bool reshapes_operand_of_product(const Node *node) {
+  const Node *dequantize =
+      op_has(node->op, TRAIT_RESHAPES) ? value_producer(node->operands[0], OP_DEQUANTIZE) : NULL;
+  return dequantize && (node->results[0]->type.dtype == DTYPE_F64 ||
+                        is_plain_constant(dequantize->operands[QUANTIZE_INPUT]));
+}
+
 static bool recognize(Builder *builder, Node *node, void *context) {
   (void)context;
   if (node->op == OP_MUL)
     return absorb_scale(builder, node, 0) || absorb_scale(builder, node, 1);
   if (node->op == OP_QUANTIZE_DYNAMIC)
     return quantize_before_transpose(builder, node);
-  // Where it moves no element, as with one channel or one pixel, the transpose is now a reshape.
-  if (op_has(node->op, TRAIT_RESHAPES) && node->results[0]->type.dtype == DTYPE_F64)
+  if (reshapes_operand_of_product(node))
     return sink_dequantize(builder, node);
   return node->op == OP_TRANSPOSE &&
          (sink_dequantize(builder, node) || simplify_movement(builder, node));
