@@ -36,7 +36,11 @@
 #define INLINE static inline __attribute__((always_inline))
 // For loops of a constant count. GCC 12 hands the request of one that can run only once to the loop
 // around it.
+#ifdef ROLLED_LOOPS // instrumented code takes minutes to compile once it is unrolled
+#define UNROLL
+#else
 #define UNROLL _Pragma("GCC unroll 32")
+#endif
 
 typedef float Vector __attribute__((vector_size(LANES * 4)));
 // Also the result of a comparison: all ones or all zeros in each lane.
