@@ -17,7 +17,7 @@ typedef struct {
 
 typedef struct {
   const Step *step;
-  ByteTerm term; // of the first operand; for quantize, only its scale
+  ByteTerm terms[2]; // of the operands; for quantize, only the first one's scale
   ByteResult result;
 } Run;
 
@@ -63,16 +63,13 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
 static void combine(const Run *run, const int64_t *offsets, int64_t count) {
   const Step *step = run->step;
   const ByteMap *map = step->state;
-  const IntegerBinaryAttributes *attributes = step->node->attributes;
   ByteOperand operands[2];
   for (int i = 0; i < 2; i++)
-    operands[i] =
-        (ByteOperand){(const uint8_t *)step->operands[i]->data + offsets[FIRST + i],
-                      byte_term(step->operands[i]->type.dtype, i ? attributes->b : attributes->a),
-                      map->walk.steps[FIRST + i] == 0};
+    operands[i] = (ByteOperand){(const uint8_t *)step->operands[i]->data + offsets[FIRST + i],
+                                run->terms[i], map->walk.steps[FIRST + i] == 0};
   (step->node->op == OP_INTEGER_ADD ? map->kernels->add : map->kernels->multiply)(
-      operands[0], operands[1], byte_result(attributes->result),
-      (uint8_t *)step->results[0]->data + offsets[RESULT], count);
+      operands[0], operands[1], run->result, (uint8_t *)step->results[0]->data + offsets[RESULT],
+      count);
 }
 
 static void map_piece(const Run *run, const int64_t *offsets, int64_t count) {
@@ -81,10 +78,10 @@ static void map_piece(const Run *run, const int64_t *offsets, int64_t count) {
   const void *source = step->operands[0]->data;
   void *target = step->results[0]->data;
   if (step->node->op == OP_QUANTIZE)
-    kernels->quantize((const float *)source + offsets[FIRST], run->term.scale, run->result,
+    kernels->quantize((const float *)source + offsets[FIRST], run->terms[0].scale, run->result,
                       (uint8_t *)target + offsets[RESULT], count);
   else if (step->node->op == OP_DEQUANTIZE)
-    kernels->dequantize((const uint8_t *)source + offsets[FIRST], run->term,
+    kernels->dequantize((const uint8_t *)source + offsets[FIRST], run->terms[0],
                         (float *)target + offsets[RESULT], count);
   else
     combine(run, offsets, count);
@@ -94,14 +91,28 @@ static void map_pieces(void *context, int64_t begin, int64_t end, int thread) {
   (void)thread;
   const Run *run = context;
   const ByteMap *map = run->step->state;
+  // Rows may be as short as a pixel, so none is located by division.
+  Walk walk = map->walk;
+  walk_seek(&walk, begin / map->pieces);
+  int64_t first = begin % map->pieces * map->piece_length;
   for (int64_t item = begin; item < end; item++) {
-    int64_t first = item % map->pieces * map->piece_length;
-    int64_t offsets[WALK_ARRAYS];
-    walk_locate(&map->walk, item / map->pieces, offsets);
+    int64_t offsets[ARRAYS];
     for (int i = 0; i < ARRAYS; i++)
-      offsets[i] += first * map->walk.steps[i];
-    map_piece(run, offsets, min_int(map->piece_length, map->walk.length - first));
+      offsets[i] = walk.offsets[i] + first * walk.steps[i];
+    map_piece(run, offsets, min_int(map->piece_length, walk.length - first));
+    first += map->piece_length;
+    if (first >= walk.length) {
+      first = 0;
+      walk_next(&walk);
+    }
   }
+}
+
+static void read_terms(Run *run) {
+  const IntegerBinaryAttributes *attributes = run->step->node->attributes;
+  run->terms[0] = byte_term(run->step->operands[0]->type.dtype, attributes->a);
+  run->terms[1] = byte_term(run->step->operands[1]->type.dtype, attributes->b);
+  run->result = byte_result(attributes->result);
 }
 
 static void read_parameters(Run *run) {
@@ -111,7 +122,7 @@ static void read_parameters(Run *run) {
   IntegerTerm term = {*(const float *)step->operands[QUANTIZE_SCALE]->data};
   if (zero_point)
     term.zero_point = element_get_int(zero_point->type.dtype, zero_point->data, 0);
-  run->term = byte_term(step->operands[QUANTIZE_INPUT]->type.dtype, term);
+  run->terms[0] = byte_term(step->operands[QUANTIZE_INPUT]->type.dtype, term);
   if (step->node->op == OP_QUANTIZE)
     run->result = byte_result_unclipped(attributes->to, attributes->rounding, term.zero_point);
 }
@@ -119,7 +130,9 @@ static void read_parameters(Run *run) {
 static Status run(const Step *step, const StepContext *context) {
   const ByteMap *map = step->state;
   Run shared = {step};
-  if (step->node->op == OP_QUANTIZE || step->node->op == OP_DEQUANTIZE)
+  if (is_binary(step))
+    read_terms(&shared);
+  else
     read_parameters(&shared);
   pool_for_ranges(context->pool, map->walk.rows * map->pieces,
                   (double)map->piece_length / ELEMENTS_PER_NANOSECOND, map_pieces, &shared);
