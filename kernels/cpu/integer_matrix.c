@@ -118,6 +118,10 @@ static void multiply_strip(const IntegerBlock *strip, IntegerTile *tile, Integer
     if (tile->uses_amx)
       integer_amx_tiles(tile, part.rows, part.columns);
     else
+#elif HAS_ROW_TILE
+    if (strip->rows == 1)
+      ISA_NAME(integer_row_tile)(tile);
+    else
 #endif
       ISA_NAME(integer_tiles)(tile, part.rows, part.columns);
 #if HAS_EXCESS
@@ -179,7 +183,9 @@ static bool try_multiply(const IntegerProduct *product, void *scratch) {
       .uses_amx = uses_amx(product),
   };
 #if HAS_EXCESS
-  if (!excess_may_pay(product->depth, block->columns, tile.is_swapped))
+  // Swapping arranges each panel, which one row does not repay.
+  if (!excess_may_pay(product->depth, block->columns, tile.is_swapped) ||
+      (tile.is_swapped && block->rows == 1))
     return false;
 #endif
   lay_rows(product, &tile, (Element *)(memory + layout.rows));
@@ -194,7 +200,7 @@ static bool try_multiply(const IntegerProduct *product, void *scratch) {
   if (!excess_remove(&excess, &tile, block, product->depth))
     return false;
 #endif
-  bool arranges = ARRANGES_PANELS || tile.is_swapped;
+  bool arranges = (ARRANGES_PANELS || tile.is_swapped) && !(HAS_ROW_TILE && block->rows == 1);
   IntegerBlock strip = *block;
   for (int64_t first = 0; first < block->columns; first += TILE_COLUMNS) {
     strip.column = block->column + first;

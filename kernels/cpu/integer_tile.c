@@ -245,6 +245,32 @@ void ISA_NAME(integer_arrange)(const int8_t *packed, int64_t units, void *arrang
   }
 }
 
+#if HAS_ROW_TILE
+#define ROW_AHEAD_BYTES 1024
+
+void ISA_NAME(integer_row_tile)(const IntegerTile *tile) {
+  const __m256i even_pair = _mm256_set1_epi32(0x05040100);
+  const __m256i odd_pair = _mm256_set1_epi32(0x07060302);
+  const char *weights = tile->weights;
+  Words sums = {0};
+  for (int64_t k = 0; k < tile->depth; k += DEPTH_UNIT, weights += STEP_BYTES) {
+    __builtin_prefetch(weights + ROW_AHEAD_BYTES);
+    int64_t unit;
+    memcpy(&unit, tile->input + k, sizeof unit);
+    __m256i even = _mm256_shuffle_epi8(_mm256_set1_epi64x(unit), even_pair);
+    __m256i odd = _mm256_shuffle_epi8(_mm256_set1_epi64x(unit), odd_pair);
+    FOR_EACH_PART(part) {
+      __m256i bytes = (__m256i)ints_load(weights + part * sizeof(IntVector));
+      __m256i low = _mm256_madd_epi16(_mm256_srai_epi16(_mm256_slli_epi16(bytes, 8), 8), even);
+      __m256i high = _mm256_madd_epi16(_mm256_srai_epi16(bytes, 8), odd);
+      sums.parts[part] = ints_add(sums.parts[part], (IntVector)_mm256_add_epi32(low, high));
+    }
+  }
+  FOR_EACH_PART(part)
+    ints_store(tile->sums + (ptrdiff_t)part * LANES, sums.parts[part]);
+}
+#endif
+
 // Both multiplications come first: in the other order, Zen 3 sends more additions to their pipes.
 INLINE void add_row_products(int vectors, IntVector *sums, IntVector word,
                              const IntVector *columns) {

@@ -93,6 +93,14 @@ typedef struct IntegerTile {
 // Any number of rows, and up to TILE_COLUMNS columns. It leaves `ahead` where it got to.
 void ISA_NAME(integer_tiles)(IntegerTile *tile, int64_t rows, int64_t columns);
 
+// One row shares an arranged panel with no other, so it widens the packed one as it reads it.
+#if defined(BUILD_AVX2) && !defined(BYTE_DOT)
+#define HAS_ROW_TILE 1
+void ISA_NAME(integer_row_tile)(const IntegerTile *tile);
+#else
+#define HAS_ROW_TILE 0
+#endif
+
 double ISA_NAME(integer_probe)(int64_t rounds);
 
 // The same between `amx_start` and `amx_stop`, for at least INTEGER_AMX_ROWS and INTEGER_AMX_DEPTH.
