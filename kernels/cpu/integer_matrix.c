@@ -191,7 +191,7 @@ static bool try_multiply(const IntegerProduct *product, void *scratch) {
   lay_rows(product, &tile, (Element *)(memory + layout.rows));
   IntegerSums sums = {scratch, TILE_COLUMNS, .input_offset = INPUT_OFFSET,
                       .row_sums = block->epilogue->weight_zeros ? row_sums : NULL};
-  if (sums.row_sums || tile.is_swapped)
+  if (block->epilogue->weight_zeros || tile.is_swapped)
     sum_rows(product, &tile, row_sums);
   for (int64_t row = 0; tile.is_swapped && row < block->rows; row += LANES)
     ints_store(row_starts + row, ints_times(ints_load(row_sums + row), -SIGNED_FLIP));
