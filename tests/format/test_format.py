@@ -56,7 +56,9 @@ def test_a_released_file_gives_its_results(tools, source):
         freeze(tools, source)
     inputs, expected = read_arrays(source, "input"), read_arrays(source, "output")
     assert_same_outputs(tools.run(binary, inputs, "--interp"), expected, 1e-6)
-    assert_same_outputs(tools.run(binary, inputs), expected, 1e-4)
+    # A CPU with 16-bit arithmetic rounds the inputs of a file that allows it.
+    budget = 1e-2 if source.stem.endswith("16_arithmetic") else 1e-4
+    assert_same_outputs(tools.run(binary, inputs), expected, budget)
 
 
 def names_in(text):
