@@ -41,7 +41,8 @@ static double share_cost(const HalfKernels *kernels, const BlockProblem *problem
   double fetching = FETCH_COST * 2 * weights * readings;
   double multiplying = (double)rows * weights / kernels->speed;
   // A thread that keeps to its own rows finds many in its cache, and leaves the result there.
-  double input_bytes = (double)(rows * problem->row_bytes) * (columns < problem->columns ? 1.5 : 0.5);
+  double input_bytes =
+      (double)(rows * problem->row_bytes) * (columns < problem->columns ? 1.5 : 0.5);
   return fmax(multiplying, fetching) + EXPOSED_SHARE * fetching + FETCH_COST * input_bytes +
          ROUNDING_COST * (double)(rows * problem->depth);
 }

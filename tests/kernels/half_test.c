@@ -55,8 +55,8 @@ KERNEL_TEST(half, conv, 40) {
       pick_activation(trial)};
   Value *x = coarse_input(
       trial, TYPE_OF(DTYPE_F32, pick(trial, 1, 2), pick(trial, 5, 8), 7, groups * channels));
-  Value *weights = coarse_weights(
-      trial, TYPE_OF(DTYPE_F32, groups * columns, channels, kernel, kernel));
+  Value *weights =
+      coarse_weights(trial, TYPE_OF(DTYPE_F32, groups * columns, channels, kernel, kernel));
   Value *y = build_linear(trial, OP_CONV, &attributes, x, weights);
   CHECK(trial, y, .kind = "conv", .tolerance = 1e-4);
 }
