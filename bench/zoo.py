@@ -57,7 +57,10 @@ def export(zoo: str, name: str, shape: tuple[int, ...] | None, path: Path) -> No
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         sample = (torch.zeros(shape),)
-        torch.onnx.export(network.eval(), sample, partial, input_names=["image"], dynamo=False)
+        try:
+            torch.onnx.export(network.eval(), sample, partial, input_names=["image"], dynamo=False)
+        except torch.onnx.OnnxExporterError as error:
+            raise BenchError("PyTorch cannot export it to ONNX") from error
     partial.rename(path)
 
 
