@@ -16,7 +16,7 @@ typedef struct {
 
 static Complex turn(int64_t part, int64_t whole) {
   double angle = -2 * M_PI * (double)part / (double)whole;
-  return CMPLX(4 * part == whole ? 0 : cos(angle), sin(angle));
+  return __builtin_complex(4 * part == whole ? 0 : cos(angle), sin(angle));
 }
 
 static void radix_two(const Plan *plan, Complex *data) {
@@ -92,8 +92,8 @@ Status evaluate_dft(Evaluation *evaluation) {
   Complex *data = ARENA_ARRAY(evaluation->scratch, Complex, (size_t)plan.size);
   for (int64_t start = 0, end = tensor_count(result) / 2; start < end; start += length) {
     for (int64_t i = 0, at = start; i < length; i++, at++)
-      data[i] =
-          real ? tensor_get(x, at) : CMPLX(tensor_get(x, 2 * at), sign * tensor_get(x, 2 * at + 1));
+      data[i] = real ? tensor_get(x, at)
+                     : __builtin_complex(tensor_get(x, 2 * at), sign * tensor_get(x, 2 * at + 1));
     transform(&plan, data);
     for (int64_t i = 0, at = start; i < length; i++, at++) {
       bool exactly_real = real && (i == 0 || 2 * i == length);
