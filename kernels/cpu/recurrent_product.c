@@ -25,7 +25,7 @@ INLINE void accumulate_turns(int rows, int panels, bool prefetch, TileSums sums,
                              int64_t depth, const float *next) {
   int64_t last_ahead = max_int(depth - PREFETCH_DEPTH(panels), 0);
   const float *ahead = weights + (depth - last_ahead) * PANEL_WIDTH;
-  for (int64_t k = 0; k < depth; k += TILE_STEPS, weights += TURN_FLOATS, ahead += TURN_FLOATS) {
+  for (int64_t k = 0; k < depth; k += TILE_STEPS, weights += TURN_FLOATS) {
     // Hidden from the compiler, which would keep a register for the address of every vector.
     __asm__("" : "+r"(weights), "+r"(stride));
     ahead = k == last_ahead ? next : ahead;
@@ -35,6 +35,7 @@ INLINE void accumulate_turns(int rows, int panels, bool prefetch, TileSums sums,
         __builtin_prefetch(ahead + line / TILE_STEPS * stride +
                            (int64_t)(line % TILE_STEPS) * PANEL_WIDTH);
     tile_turn(rows, panels * PANEL_VECTORS, sums, inputs, k, weights, stride);
+    ahead = floats_after(ahead, TURN_FLOATS);
   }
 }
 
