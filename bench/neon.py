@@ -18,12 +18,12 @@ from bench import ROOT
 PIPES = {"neoverse-n1": 2, "neoverse-v1": 4}
 # The functions to report, by their source in kernels/cpu.
 KERNELS = {
-    "matrix_strip": r"strip_[456]_4",
-    "winograd_product": r"strip_[56]_4",
-    "winograd_lines": r"(input|result|final_result)_(4|6|8|9|12)",
-    "groups": r"multiply",
-    "depthwise": r"tile_[357]_[12]_(8|14)",
-    "recurrent": r"accumulate|lstm|gru",
+    "matrix/strip": r"strip_[456]_4",
+    "winograd/product": r"strip_[56]_4",
+    "winograd/lines": r"(input|result|final_result)_(4|6|8|9|12)",
+    "window/groups": r"multiply",
+    "window/depthwise": r"tile_[357]_[12]_(8|14)",
+    "recurrent/recurrent": r"accumulate|lstm|gru",
 }
 FLAGS = ["-O2", "-std=gnu11", "-ffp-contract=fast", "-fno-math-errno", "-D_GNU_SOURCE"]
 ARITHMETIC = re.compile(r"f(ml[as]|add|sub|mul|max|min|div)\s+v")
@@ -137,8 +137,8 @@ def main() -> None:
     parser.add_argument("--compiler", default="aarch64-linux-gnu-gcc")
     parser.add_argument("--mca", default="llvm-mca-19")
     arguments = parser.parse_args()
-    print(" " * 43, *(f"{core:>24}" for core in PIPES))
-    print(f"{'loop':36} spills", *(f"{'cycles':>12}  peak limit" for _ in PIPES))
+    print(" " * 47, *(f"{core:>24}" for core in PIPES))
+    print(f"{'loop':40} spills", *(f"{'cycles':>12}  peak limit" for _ in PIPES))
     for source, names in KERNELS.items():
         for name, assembly in compile_functions(arguments.compiler, source).items():
             if not re.fullmatch(names, name):
@@ -147,7 +147,7 @@ def main() -> None:
             if not count(ARITHMETIC, loop):
                 continue
             verdicts = (judge(arguments.mca, core, loop) for core in PIPES)
-            print(f"{source + ' ' + name:36} {count(SPILL, loop):6}", *verdicts)
+            print(f"{source + ' ' + name:40} {count(SPILL, loop):6}", *verdicts)
 
 
 if __name__ == "__main__":

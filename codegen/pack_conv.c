@@ -1,6 +1,6 @@
 #include "codegen/packings.h"
 #include "codegen/tiling.h"
-#include "runtime/steps/weights.h"
+#include "runtime/steps/matrix/weights.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 #include "codegen/packings.h"
-#include "runtime/steps/depthwise.h"
+#include "runtime/steps/conv/depthwise.h"
 
 bool pack_depthwise(Packer *packer, Node *node) {
   if (node->op != OP_CONV || !conv_is_depthwise(node, &node->operands[LINEAR_WEIGHTS]->type))

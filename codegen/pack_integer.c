@@ -1,5 +1,5 @@
 #include "codegen/packings.h"
-#include "runtime/steps/integer_linear.h"
+#include "runtime/steps/integer/linear.h"
 
 static bool is_packable(const Value *weights) {
   return weights->constant && !weights->constant->packing && tensor_count(weights->constant) > 0;

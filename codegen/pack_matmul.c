@@ -1,5 +1,5 @@
 #include "codegen/packings.h"
-#include "runtime/steps/weights.h"
+#include "runtime/steps/matrix/weights.h"
 
 bool pack_matmul(Packer *packer, Node *node) {
   const Tensor *weights =

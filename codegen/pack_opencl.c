@@ -1,7 +1,7 @@
 #include "codegen/packings.h"
 #include "ir/recurrent.h"
-#include "runtime/steps/depthwise.h"
-#include "runtime/steps/weights.h"
+#include "runtime/steps/conv/depthwise.h"
+#include "runtime/steps/matrix/weights.h"
 
 static void choose_for_conv(Packer *packer, Node *node) {
   ConvAttributes attributes = *(const ConvAttributes *)node->attributes;

@@ -1,6 +1,6 @@
 #include "codegen/packings.h"
 #include "ir/recurrent.h"
-#include "runtime/steps/weights.h"
+#include "runtime/steps/matrix/weights.h"
 
 static void pack_operand(Packer *packer, Node *node, int operand) {
   const Tensor *weights = packer_weights(packer, node, operand);

@@ -1,7 +1,7 @@
 #include "codegen/packings.h"
 
 #include "codegen/expand.h"
-#include "runtime/steps/weights.h"
+#include "runtime/steps/matrix/weights.h"
 
 #include <float.h>
 #include <math.h>

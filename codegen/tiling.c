@@ -3,8 +3,8 @@
 #include "codegen/tiling.h"
 
 #include "ir/interpolation.h"
-#include "kernels/cpu/winograd.h"
-#include "runtime/steps/weights.h"
+#include "kernels/cpu/winograd/winograd.h"
+#include "runtime/steps/matrix/weights.h"
 
 #include <math.h>
 

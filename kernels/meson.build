@@ -3,33 +3,33 @@ runtime_sources += files(
 )
 
 kernel_sources += files(
-  'cpu/matrix_dots.c',
-  'cpu/groups.c',
-  'cpu/shallow.c',
-  'cpu/short_norms.c',
-  'cpu/matrix_sparse.c',
-  'cpu/depthwise.c',
-  'cpu/fourier.c',
-  'cpu/probe.c',
-  'cpu/spectrum.c',
-  'cpu/taps.c',
-  'cpu/unpacked.c',
-  'cpu/winograd.c',
-  'cpu/winograd_lines.c',
-  'cpu/winograd_product.c',
+  'cpu/attention/panels.c',
+  'cpu/attention/rows.c',
   'cpu/copy.c',
-  'cpu/attention_panels.c',
-  'cpu/attention_rows.c',
-  'cpu/casts.c',
-  'cpu/elementwise.c',
-  'cpu/lines.c',
-  'cpu/matrix_strip.c',
-  'cpu/matrix.c',
-  'cpu/narrow.c',
-  'cpu/narrow_transform.c',
-  'cpu/recurrent.c',
-  'cpu/recurrent_product.c',
-  'cpu/activation.c',
+  'cpu/elementwise/activation.c',
+  'cpu/elementwise/casts.c',
+  'cpu/elementwise/elementwise.c',
+  'cpu/lines/lines.c',
+  'cpu/lines/short_norms.c',
+  'cpu/matrix/dots.c',
+  'cpu/matrix/matrix.c',
+  'cpu/matrix/narrow.c',
+  'cpu/matrix/shallow.c',
+  'cpu/matrix/sparse.c',
+  'cpu/matrix/strip.c',
+  'cpu/matrix/unpacked.c',
+  'cpu/probe.c',
+  'cpu/recurrent/product.c',
+  'cpu/recurrent/recurrent.c',
+  'cpu/signal/fourier.c',
+  'cpu/signal/spectrum.c',
+  'cpu/window/depthwise.c',
+  'cpu/window/groups.c',
+  'cpu/window/taps.c',
+  'cpu/winograd/lines.c',
+  'cpu/winograd/narrow_transform.c',
+  'cpu/winograd/product.c',
+  'cpu/winograd/winograd.c',
 )
 
 subdir('opencl')
@@ -53,11 +53,13 @@ elif host_machine.cpu_family() == 'aarch64'
   instruction_sets = {'neon': []}
 endif
 
+paired_sources = files('cpu/attention/paired.c', 'cpu/paired/paired.c', 'cpu/paired/rows.c')
+
 kernel_libraries = []
 foreach isa, flags : instruction_sets
   kernel_libraries += static_library(
     'kernels_' + isa,
-    kernel_sources + (isa == 'avx2' ? files('cpu/paired.c', 'cpu/paired_rows.c', 'cpu/attention_paired.c') : []),
+    kernel_sources + (isa == 'avx2' ? paired_sources : []),
     include_directories: includes,
     c_args: lean_flags + flags + [
       '-DISA_SUFFIX=' + isa,
@@ -85,7 +87,7 @@ endif
 foreach name, base : half_sets
   kernel_libraries += static_library(
     'half_' + name,
-    name == 'amx_bf16' ? 'cpu/half_amx.c' : 'cpu/half_matrix.c',
+    name == 'amx_bf16' ? 'cpu/half/amx.c' : 'cpu/half/matrix.c',
     include_directories: includes,
     c_args: lean_flags + instruction_sets[base[0]] + [
       base[1],
@@ -125,10 +127,10 @@ endif
 foreach isa, flags : instruction_sets
   kernel_libraries += static_library(
     'integer_rows_' + isa,
-    'cpu/integer_cell.c',
-    'cpu/integer_finish.c',
-    'cpu/integer_map.c',
-    'cpu/integer_requantize.c',
+    'cpu/integer/cell.c',
+    'cpu/integer/finish.c',
+    'cpu/integer/map.c',
+    'cpu/integer/requantize.c',
     include_directories: includes,
     c_args: lean_flags + flags + ['-DISA_SUFFIX=' + isa, '-DBUILD_' + isa.to_upper(), '-Wno-psabi'],
   )
@@ -138,14 +140,14 @@ foreach isa, flags : integer_sets
   vectors = isa == 'avx_vnni' ? 'avx2' : isa.split('_')[0]
   kernel_libraries += static_library(
     'integer_' + isa,
-    isa == 'avx2_bytes' ? 'cpu/integer_excess.c' : [],
-    isa == 'avx512_vnni' ? 'cpu/integer_amx.c' : [],
-    isa == 'avx2_bytes' ? [] : 'cpu/integer_depthwise.c',
-    '-DBYTE_DOT' in flags ? [] : ['cpu/integer_transforms.c', 'cpu/integer_winograd.c'],
-    'cpu/integer_gather.c',
-    'cpu/integer_matrix.c',
-    'cpu/integer_probe.c',
-    'cpu/integer_tile.c',
+    isa == 'avx2_bytes' ? 'cpu/integer/excess.c' : [],
+    isa == 'avx512_vnni' ? 'cpu/integer/amx.c' : [],
+    isa == 'avx2_bytes' ? [] : 'cpu/integer/depthwise.c',
+    '-DBYTE_DOT' in flags ? [] : ['cpu/integer/transforms.c', 'cpu/integer/winograd.c'],
+    'cpu/integer/gather.c',
+    'cpu/integer/matrix.c',
+    'cpu/integer/probe.c',
+    'cpu/integer/tile.c',
     include_directories: includes,
     c_args: lean_flags + flags + [
       '-DISA_SUFFIX=' + isa,

@@ -1,7 +1,7 @@
 #include "runtime/binding.h"
 
 #include "runtime/device.h"
-#include "runtime/steps/copy.h"
+#include "runtime/steps/movement/copy.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #include "runtime/ceilings.h"
 
-#include "kernels/cpu/integer.h"
+#include "kernels/cpu/integer/integer.h"
 #include "kernels/cpu/probe.h"
 #include "support/clock.h"
 #include "support/numbers.h"

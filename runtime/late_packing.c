@@ -1,8 +1,8 @@
 // A file for OpenCL holds plain weights. Those that the CPU ends up with are packed once a session.
 #include "ir/recurrent.h"
 #include "runtime/binding.h"
-#include "runtime/steps/depthwise.h"
-#include "runtime/steps/weights.h"
+#include "runtime/steps/conv/depthwise.h"
+#include "runtime/steps/matrix/weights.h"
 
 #include <math.h>
 

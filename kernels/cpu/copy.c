@@ -1,6 +1,6 @@
 #include "kernels/cpu/copy.h"
 
-#include "kernels/cpu/quad.h"
+#include "kernels/cpu/vector/quad.h"
 #include "support/numbers.h"
 
 // From this size on, the C library's memcpy is worth its call.

@@ -1,6 +1,6 @@
 #include "kernels/cpu/probe.h"
 
-#include "kernels/cpu/vector.h"
+#include "kernels/cpu/vector/vector.h"
 
 // Enough independent sums to hide the latency of every multiply-add unit.
 enum { CHAINS = VECTOR_REGISTERS * 3 / 4, STREAMS = 4 };

@@ -1,7 +1,7 @@
 // Turns the steps of a binding into plans, and those into kernels.
 #include "runtime/opencl/programs.h"
 #include "runtime/opencl/tune.h"
-#include "runtime/steps/linear.h"
+#include "runtime/steps/matrix/linear.h"
 #include "support/checksum.h"
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "runtime/steps/copy.h"
+#include "runtime/steps/movement/copy.h"
 #include "tests/kernels/harness.h"
 
 static DType pick_dtype(Trial *trial) {

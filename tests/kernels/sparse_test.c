@@ -1,5 +1,5 @@
 // Products whose input is mostly zeros.
-#include "kernels/cpu/matrix.h"
+#include "kernels/cpu/matrix/matrix.h"
 #include "tests/kernels/harness.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "codegen/packings.h"
-#include "kernels/cpu/winograd.h"
-#include "runtime/steps/weights.h"
+#include "kernels/cpu/winograd/winograd.h"
+#include "runtime/steps/matrix/weights.h"
 #include "tests/kernels/harness.h"
 #include "tests/kernels/linear_cases.h"
 

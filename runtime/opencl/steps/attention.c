@@ -3,7 +3,7 @@
 #include "runtime/opencl/steps/copy.h"
 #include "runtime/opencl/steps/lines.h"
 #include "runtime/opencl/steps/product.h"
-#include "runtime/steps/broadcast.h"
+#include "runtime/steps/elementwise/broadcast.h"
 
 #include <math.h>
 

@@ -2,8 +2,8 @@
 #include "runtime/opencl/steps/copy.h"
 #include "runtime/opencl/steps/narrow.h"
 #include "runtime/opencl/steps/winograd.h"
-#include "runtime/steps/broadcast.h"
-#include "runtime/steps/weights.h"
+#include "runtime/steps/elementwise/broadcast.h"
+#include "runtime/steps/matrix/weights.h"
 
 static int64_t groups_of(const Step *step) {
   return max_int(((const ConvAttributes *)step->node->attributes)->groups, 1);

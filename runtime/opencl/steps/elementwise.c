@@ -1,7 +1,7 @@
 // One elementwise operator, or a fusion of them, as straight-line code.
 #include "ir/fusion.h"
 #include "runtime/opencl/steps/copy.h"
-#include "runtime/steps/broadcast.h"
+#include "runtime/steps/elementwise/broadcast.h"
 
 #include <inttypes.h>
 #include <string.h>

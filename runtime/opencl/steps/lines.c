@@ -2,7 +2,7 @@
 #include "runtime/opencl/steps/lines.h"
 
 #include "runtime/opencl/steps/copy.h"
-#include "runtime/steps/broadcast.h"
+#include "runtime/steps/elementwise/broadcast.h"
 
 enum { ARRAY_INPUT, ARRAY_RESULT, ARRAY_SCALE, ARRAY_BIAS, ARRAY_COUNT };
 

@@ -1,7 +1,7 @@
 #include "runtime/opencl/steps/copy.h"
 #include "runtime/opencl/steps/narrow.h"
-#include "runtime/steps/broadcast.h"
-#include "runtime/steps/weights.h"
+#include "runtime/steps/elementwise/broadcast.h"
+#include "runtime/steps/matrix/weights.h"
 
 // An operand as a batch of matrices, [..., outer, depth]. A vector has one row.
 static View as_rows(const View *view, bool depth_is_last) {

@@ -1,7 +1,7 @@
 #include "runtime/opencl/steps/narrow.h"
 
 #include "runtime/opencl/steps/copy.h"
-#include "runtime/steps/weights.h"
+#include "runtime/steps/matrix/weights.h"
 
 _Static_assert(PANEL_WIDTH == 16, "PANEL in kernels/opencl/product_parts.cl");
 

@@ -2,7 +2,7 @@
 
 #include "ir/packing.h"
 #include "runtime/opencl/steps/narrow.h"
-#include "runtime/steps/broadcast.h"
+#include "runtime/steps/elementwise/broadcast.h"
 
 void product_add_axis(ProductAxes *axes, int64_t dim, const int64_t *strides) {
   for (int array = 0; array < PRODUCT_ARRAYS; array++)

@@ -1,7 +1,7 @@
 // LSTM, GRU and plain recurrent layers: a launch for each step, or one for each of its phases.
 #include "ir/recurrent.h"
 #include "runtime/opencl/steps/narrow.h"
-#include "runtime/steps/weights.h"
+#include "runtime/steps/matrix/weights.h"
 
 enum { MOST_SEQUENCES = 4 };
 

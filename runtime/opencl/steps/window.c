@@ -2,7 +2,7 @@
 #include "runtime/opencl/steps/window.h"
 
 #include "runtime/opencl/steps/copy.h"
-#include "runtime/steps/broadcast.h"
+#include "runtime/steps/elementwise/broadcast.h"
 
 static const View *weights_of(const Step *step) {
   return step->node->operand_count > 1 ? step->operands[LINEAR_WEIGHTS] : NULL;

@@ -2,8 +2,8 @@
 #include "runtime/opencl/steps/winograd.h"
 
 #include "ir/interpolation.h"
-#include "kernels/cpu/winograd_points.h"
-#include "runtime/steps/broadcast.h"
+#include "kernels/cpu/winograd/points.h"
+#include "runtime/steps/elementwise/broadcast.h"
 
 #include <math.h>
 

@@ -1,8 +1,0 @@
-// Turns sums into bytes, for integer_finish.c.
-#pragma once
-
-#include "kernels/cpu/byte_vector.h"
-
-// For up to GROUP columns, whose sums lack `offsets` and the bias.
-void ISA_NAME(integer_requantize)(const IntegerBlock *block, const int32_t *sums, int64_t stride,
-                                  const Words *offsets);

@@ -1,7 +1,0 @@
-#pragma once
-
-#include "ir/ops/elementwise.h"
-#include "kernels/cpu/activation.h"
-
-// False if the kernels do not have the function.
-bool curve_from_activation(Activation activation, Curve *curve);

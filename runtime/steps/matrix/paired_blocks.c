@@ -1,0 +1,156 @@
+#include "runtime/steps/matrix/paired_blocks.h"
+
+#include "support/numbers.h"
+
+#include <math.h>
+
+#define MOST_ROWS 256
+#define MULTIPLY_ADDS_PER_NANOSECOND 50.0
+// The share of the plain product's time below which the paired one is chosen.
+#define WORTHWHILE 0.94
+#define ROWS_WORTHWHILE 0.975
+// The kernels pair columns whose norms are within this factor of 1.
+#define WIDEST_NORM 0x1p50F
+#define PLAIN_UNIT_COST 0.2
+// Rows that are left over read all the weights again, which takes as long as this many rows.
+#define CHEAPEST_SPARE_ROWS 3
+// Threads that share rows must pass them between their caches.
+#define EXCHANGE_COST 1.05
+
+bool paired_suits(const Machine *machine) {
+#if defined(__x86_64__)
+  // Of AMD's cores, Zen 3 brought both this extension and adders with ports of their own.
+  return machine->isa == ISA_AVX2 && __builtin_cpu_is("amd") &&
+         __builtin_cpu_supports("vpclmulqdq");
+#else
+  (void)machine;
+  return false;
+#endif
+}
+
+// A block's time over that of the plain product, as measured on Zen 3: the tiles, then preparing
+// the weights, the input and the result.
+static double relative_time(int64_t rows, int64_t columns, int64_t depth) {
+  return 0.735 + 5.5 / (double)rows + 12 / (double)columns + 19 / (double)depth;
+}
+
+// The same without Strassen's level. The plain product loses as much as this one to a small depth.
+static double row_paired_time(int64_t rows, int64_t columns, int64_t depth) {
+  int64_t whole =
+      columns % PANEL_WIDTH > PANEL_WIDTH / 2 ? round_up(columns, PANEL_WIDTH) : columns;
+  double tiles = 0.8 * (double)(round_up(depth, PAIRED_ROWS) * whole) / (double)(depth * columns);
+  return tiles + 3.5 / (double)rows + 10.5 / (double)columns + 4 / (double)depth;
+}
+
+// Threads that take different rows each fetch all the weights, and the other way round.
+static double row_block_time(int64_t rows, int64_t columns, int64_t depth) {
+  return row_paired_time(rows, columns, depth) + 4 / (double)rows + 4 / (double)columns;
+}
+
+static double strassen_time(const BlockProblem *problem, int64_t block_rows, int64_t depth) {
+  if (block_rows == 0 || depth % PAIRED_DEPTH != 0)
+    return INFINITY;
+  int64_t spare = problem->rows % PAIRED_ROWS;
+  double time = (double)(problem->rows - spare) *
+                relative_time(block_rows, problem->columns, min_int(depth, PAIRED_STRIP_DEPTH));
+  if (spare)
+    time += (double)max_int(spare, CHEAPEST_SPARE_ROWS);
+  return time / (double)problem->rows;
+}
+
+// The cut whose busiest thread finishes first.
+static void cut_blocks(Blocks *blocks, int64_t most_rows, int64_t threads, int64_t depth,
+                       double (*block_time)(int64_t, int64_t, int64_t)) {
+  int64_t groups = divide_up(blocks->rows, blocks->row_unit);
+  int64_t units = divide_up(blocks->columns, blocks->column_unit);
+  int64_t fewest = divide_up(groups, max_int(most_rows / blocks->row_unit, 1));
+  double best = 0;
+  for (int64_t across = 1; across <= min_int(threads, units); across++) {
+    int64_t side_by_side = max_int(threads / (across * blocks->batches), 1);
+    int64_t down = min_int(round_up(fewest, side_by_side), groups);
+    int64_t rows = divide_up(groups, down) * blocks->row_unit;
+    int64_t columns = divide_up(units, across) * blocks->column_unit;
+    int64_t count = blocks->batches * across * down;
+    double time =
+        (double)(divide_up(count, threads) * rows * columns) * block_time(rows, columns, depth);
+    time *= across > 1 ? EXCHANGE_COST : 1;
+    if (across == 1 || time < best) {
+      best = time;
+      blocks->column_shares = across;
+      blocks->row_blocks = down;
+      blocks->count = count;
+      blocks->most_rows = rows;
+    }
+  }
+}
+
+WeightNorms paired_norms(const View *weights, int64_t column) {
+  int64_t columns = weights->packing->columns;
+  int64_t depth = type_count(&weights->type) / columns;
+  columns = round_up(columns, PANEL_WIDTH);
+  const float *norms = (const float *)weights->data + columns * depth;
+  return (WeightNorms){norms + column, norms + columns};
+}
+
+static bool may_pair(const Packing *packing, const Machine *machine) {
+  return paired_suits(machine) && packing && packing->norms && packing->groups == 1 &&
+         !packing->storage;
+}
+
+const PairedKernels *paired_by_rows(int64_t rows, int64_t columns, int64_t depth,
+                                    const Packing *packing, const Machine *machine) {
+  bool pays = may_pair(packing, machine) && rows > 0 && depth > 0 &&
+              row_paired_time(rows, columns, depth) <= ROWS_WORTHWHILE;
+  return pays ? AVX2_ONLY(paired_row_kernels) : NULL;
+}
+
+// One column that cannot be paired has its whole unit multiplied plainly. Trained weights often
+// have a few, in channels that died.
+static double time_with_plain_units(double time, const View *weights, int64_t unit) {
+  const float *norms = paired_norms(weights, 0).columns;
+  int64_t columns = weights->packing->columns;
+  int64_t plain = 0;
+  for (int64_t column = 0; column < columns; column++)
+    if (norms[column] != 0 && !(norms[column] > 1 / WIDEST_NORM && norms[column] < WIDEST_NORM)) {
+      plain++;
+      column = column / unit * unit + unit - 1;
+    }
+  return time + PLAIN_UNIT_COST * (double)(plain * unit) / (double)columns;
+}
+
+const PairedKernels *paired_plan(const BlockProblem *problem, int64_t depth, const View *weights,
+                                 const Machine *machine, Blocks *blocks) {
+  if (!may_pair(weights->packing, machine) || depth == 0)
+    return NULL;
+  int64_t most_rows = problem->most_rows ? min_int(problem->most_rows, MOST_ROWS) : MOST_ROWS;
+  int64_t rows = min_int(problem->rows, most_rows);
+  double time = strassen_time(problem, rows / PAIRED_ROWS * PAIRED_ROWS, depth);
+  double row_time = row_paired_time(rows, problem->columns, problem->depth);
+  if (time > WORTHWHILE && row_time > ROWS_WORTHWHILE)
+    return NULL;
+  time = time_with_plain_units(time, weights, PAIRED_COLUMNS);
+  row_time = time_with_plain_units(row_time, weights, PANEL_WIDTH);
+  bool by_rows = time > fmin(WORTHWHILE, row_time);
+  if (by_rows && row_time > ROWS_WORTHWHILE)
+    return NULL;
+  double work =
+      (double)(problem->batches * problem->rows * problem->columns) * (double)problem->depth;
+  int64_t threads =
+      pool_task_count(machine->threads, work / MULTIPLY_ADDS_PER_NANOSECOND, machine->threads);
+  *blocks = (Blocks){
+      .rows = problem->rows,
+      .columns = problem->columns,
+      .row_unit = by_rows ? PAIRED_ROW_TILE : PAIRED_ROWS,
+      .column_unit = by_rows ? PANEL_WIDTH : PAIRED_COLUMNS,
+      .batches = problem->batches,
+      .column_parts = 1,
+      .shared = threads > 1,
+      .saving = 1 - (by_rows ? row_time : time),
+  };
+  cut_blocks(blocks, most_rows, threads, depth, by_rows ? row_block_time : relative_time);
+  return by_rows ? AVX2_ONLY(paired_row_kernels) : AVX2_ONLY(paired_kernels);
+}
+
+double paired_multiplications(const PairedKernels *kernels) {
+  return !kernels ? 1 : kernels == AVX2_ONLY(paired_kernels) ? 21.0 / 32 : 3.0 / 4;
+}

@@ -1,0 +1,235 @@
+// Gathers and scatters. Each first turns its indices into checked byte offsets in x, one for each
+// slice that it moves, so that a bad index fails before anything is written.
+#include "runtime/steps/elementwise/chain.h"
+#include "runtime/steps/movement/copy.h"
+
+#include <string.h>
+
+typedef struct {
+  const CopyKernels *kernels;
+  ElementLoop combine; // of a scatter that does not just set
+  int axis, batch_dims;
+  int64_t picks;      // the offsets
+  int64_t slice_size; // in bytes
+  // A gather does `rows` rows of x, `row_size` bytes apart. `rows_per_batch` in a row use the same
+  // `picks_per_row` offsets.
+  int64_t rows, row_size, rows_per_batch, picks_per_row;
+} Indexing;
+
+static bool picks_elements(Op op) {
+  return op == OP_GATHER_ELEMENTS || op == OP_SCATTER_ELEMENTS;
+}
+
+static bool has_plain_indices(const Step *step) {
+  DType dtype = step->operands[1]->type.dtype;
+  return dtype == DTYPE_I64 || dtype == DTYPE_I32;
+}
+
+static bool accepts_gather(const Step *step) {
+  Op op = step->node->op;
+  return (op == OP_GATHER || op == OP_GATHER_ND || op == OP_GATHER_ELEMENTS) &&
+         has_plain_indices(step);
+}
+
+static ScatterMode scatter_mode(const Step *step) {
+  return ((const ScatterAttributes *)step->node->attributes)->mode;
+}
+
+static ElementLoop combining_loop(const Step *step, Isa isa) {
+  static const Op ops[] = {[SCATTER_ADD] = OP_ADD,
+                           [SCATTER_MUL] = OP_MUL,
+                           [SCATTER_MAX] = OP_MAX,
+                           [SCATTER_MIN] = OP_MIN};
+  return scatter_mode(step) == SCATTER_SET
+             ? NULL
+             : element_loop(isa, ops[scatter_mode(step)], step->results[0]->type.dtype);
+}
+
+static bool accepts_scatter(const Step *step) {
+  Op op = step->node->op;
+  return (op == OP_SCATTER_ND || op == OP_SCATTER_ELEMENTS) && has_plain_indices(step) &&
+         type_count(&step->operands[2]->type) > 0 &&
+         (scatter_mode(step) == SCATTER_SET || combining_loop(step, ISA_GENERIC));
+}
+
+static void read_axes(const Node *node, int rank, Indexing *indexing) {
+  int64_t axis = 0;
+  if (node->op == OP_GATHER || node->op == OP_GATHER_ND) {
+    const GatherAttributes *gather = node->attributes;
+    axis = gather->axis;
+    indexing->batch_dims = (int)gather->batch_dims;
+  } else if (node->op == OP_GATHER_ELEMENTS) {
+    axis = ((const AxisAttributes *)node->attributes)->axis;
+  } else {
+    axis = ((const ScatterAttributes *)node->attributes)->axis;
+  }
+  indexing->axis = (int)(axis < 0 ? axis + rank : axis);
+}
+
+static void bind_indexing(Step *step, const Machine *machine, Arena *arena) {
+  (void)arena;
+  Indexing *indexing = step->state;
+  Op op = step->node->op;
+  const Type *x = &step->operands[0]->type;
+  const Type *indices = &step->operands[1]->type;
+  int64_t size = (int64_t)dtype_size(x->dtype);
+  read_axes(step->node, x->rank, indexing);
+  indexing->kernels = ISA_SELECT(copy_kernels, machine->isa);
+  indexing->picks = indexing->picks_per_row = type_count(indices);
+  indexing->slice_size = size;
+  indexing->rows = indexing->rows_per_batch = 1;
+  if (op == OP_GATHER) {
+    indexing->slice_size *= type_span(x, indexing->axis + 1, x->rank);
+    indexing->rows = type_span(x, 0, indexing->axis);
+    indexing->row_size = indexing->slice_size * x->dims[indexing->axis];
+    indexing->rows_per_batch = type_span(x, indexing->batch_dims, indexing->axis);
+    indexing->picks_per_row = type_span(indices, indexing->batch_dims, indices->rank);
+  } else if (!picks_elements(op)) {
+    indexing->picks = indexing->picks_per_row = type_span(indices, 0, indices->rank - 1);
+    indexing->slice_size *=
+        type_span(x, indexing->batch_dims + (int)type_dim(indices, -1), x->rank);
+  }
+  step->scratch_size = (size_t)indexing->picks * sizeof(int64_t);
+}
+
+// Adds `stride` times an index along an axis of `dim` elements to each of `count` offsets. The
+// indices start at position `first`, and are `spacing` apart.
+static Status add_indices(const View *indices, int64_t first, int64_t spacing, int64_t dim,
+                          int64_t stride, int64_t count, int64_t *offsets) {
+  const int64_t *wide = indices->data;
+  const int32_t *narrow = indices->data;
+  bool is_wide = indices->type.dtype == DTYPE_I64;
+  for (int64_t i = 0, at = first; i < count; i++, at += spacing) {
+    int64_t given = is_wide ? wide[at] : narrow[at];
+    int64_t index = given < 0 ? given + dim : given;
+    if ((uint64_t)index >= (uint64_t)dim)
+      return index_error(given, dim);
+    offsets[i] += index * stride;
+  }
+  return STATUS_OK;
+}
+
+static Status locate_elements(const Step *step, int64_t *offsets) {
+  const Indexing *indexing = step->state;
+  const Type *x = &step->operands[0]->type;
+  const View *indices = step->operands[1];
+  int64_t strides[MAX_RANK];
+  type_strides(x, strides);
+  int64_t stride = strides[indexing->axis] * indexing->slice_size;
+  strides[indexing->axis] = 0;
+  Walk walk;
+  walk_start(&walk, x->rank, indices->type.dims, 1, (const int64_t *[]){strides});
+  for (int64_t *cursor = offsets; walk.row < walk.rows; walk_next(&walk))
+    for (int64_t i = 0; i < walk.length; i++)
+      *cursor++ = (walk.offsets[0] + i * walk.steps[0]) * indexing->slice_size;
+  return add_indices(indices, 0, 1, x->dims[indexing->axis], stride, indexing->picks, offsets);
+}
+
+static Status locate_slices(const Step *step, int64_t *offsets) {
+  const Indexing *indexing = step->state;
+  const Type *x = &step->operands[0]->type;
+  const View *indices = step->operands[1];
+  int64_t depth = type_dim(&indices->type, -1);
+  int64_t stride = indexing->slice_size;
+  memset(offsets, 0, (size_t)indexing->picks * sizeof *offsets);
+  for (int64_t i = depth - 1; i >= 0; i--) {
+    int64_t dim = x->dims[indexing->batch_dims + i];
+    TRY(add_indices(indices, i, depth, dim, stride, indexing->picks, offsets));
+    stride *= dim;
+  }
+  int64_t per_batch = type_span(&indices->type, indexing->batch_dims, indices->type.rank - 1);
+  for (int64_t pick = per_batch; pick < indexing->picks; pick++)
+    offsets[pick] += pick / per_batch * stride;
+  return STATUS_OK;
+}
+
+static Status locate(const Step *step, int64_t *offsets) {
+  const Indexing *indexing = step->state;
+  if (step->node->op != OP_GATHER)
+    return picks_elements(step->node->op) ? locate_elements(step, offsets)
+                                          : locate_slices(step, offsets);
+  memset(offsets, 0, (size_t)indexing->picks * sizeof *offsets);
+  return add_indices(step->operands[1], 0, 1, step->operands[0]->type.dims[indexing->axis],
+                     indexing->slice_size, indexing->picks, offsets);
+}
+
+typedef struct {
+  const Step *step;
+  const int64_t *offsets;
+} GatherJob;
+
+static void gather_slices(void *context, int64_t begin, int64_t end, int thread) {
+  (void)thread;
+  const GatherJob *job = context;
+  const Indexing *indexing = job->step->state;
+  const char *x = job->step->operands[0]->data;
+  char *result = job->step->results[0]->data;
+  int64_t per_row = indexing->picks_per_row;
+  for (int64_t row = begin / per_row, count; begin < end; row++, begin += count) {
+    int64_t pick = begin - row * per_row;
+    count = min_int(per_row - pick, end - begin);
+    indexing->kernels->gather(x + row * indexing->row_size,
+                              job->offsets + row / indexing->rows_per_batch * per_row + pick, count,
+                              indexing->slice_size, result + begin * indexing->slice_size);
+  }
+}
+
+static Status run_gather(const Step *step, const StepContext *context) {
+  const Indexing *indexing = step->state;
+  TRY(locate(step, context->scratch));
+  pool_for_ranges(context->pool, indexing->rows * indexing->picks_per_row,
+                  0.5 + (double)indexing->slice_size / 16, gather_slices,
+                  &(GatherJob){step, context->scratch});
+  return STATUS_OK;
+}
+
+static void bind_scatter(Step *step, const Machine *machine, Arena *arena) {
+  bind_indexing(step, machine, arena);
+  ((Indexing *)step->state)->combine = combining_loop(step, machine->isa);
+}
+
+static void combine_slices(const Step *step, const int64_t *offsets, char *result) {
+  const Indexing *indexing = step->state;
+  const View *updates = step->operands[2];
+  int64_t length = indexing->slice_size / (int64_t)dtype_size(updates->type.dtype);
+  if (length == 1 && updates->type.dtype == DTYPE_F32 && scatter_mode(step) == SCATTER_ADD) {
+    for (int64_t pick = 0; pick < indexing->picks; pick++)
+      *(float *)(result + offsets[pick]) += ((const float *)updates->data)[pick];
+    return;
+  }
+  const char *update = updates->data;
+  for (int64_t pick = 0; pick < indexing->picks; pick++, update += indexing->slice_size)
+    indexing->combine(result + offsets[pick], result + offsets[pick], update, update, length);
+}
+
+static Status run_scatter(const Step *step, const StepContext *context) {
+  const Indexing *indexing = step->state;
+  const View *x = step->operands[0];
+  char *result = step->results[0]->data;
+  TRY(locate(step, context->scratch));
+  if (result != x->data)
+    memcpy(result, x->data, type_bytes(&x->type));
+  if (indexing->combine)
+    combine_slices(step, context->scratch, result);
+  else
+    indexing->kernels->scatter(step->operands[2]->data, context->scratch, indexing->picks,
+                               indexing->slice_size, result);
+  return STATUS_OK;
+}
+
+const StepKind gather_step = {
+    .name = "gather",
+    .state_size = sizeof(Indexing),
+    .accepts = accepts_gather,
+    .bind = bind_indexing,
+    .run = run_gather,
+};
+
+const StepKind scatter_step = {
+    .name = "scatter",
+    .state_size = sizeof(Indexing),
+    .overwrites = BIT(0),
+    .accepts = accepts_scatter,
+    .bind = bind_scatter,
+    .run = run_scatter,
+};
