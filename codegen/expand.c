@@ -1,7 +1,7 @@
 #include "codegen/expand.h"
 
 #include "interp/fold.h"
-#include "passes/rewrite.h"
+#include "passes/common/rewrite.h"
 
 enum { MOST_NODES = 64 };
 

@@ -2,7 +2,7 @@
 // further outputs.
 #include "codegen/driver/loading.h"
 #include "codegen/driver/network.h"
-#include "passes/rewrite.h"
+#include "passes/common/rewrite.h"
 #include "runtime/session.h"
 
 #include <math.h>

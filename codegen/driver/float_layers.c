@@ -1,7 +1,7 @@
 #include "codegen/driver/float_layers.h"
 
 #include "ir/recurrent.h"
-#include "passes/query.h"
+#include "passes/common/query.h"
 
 // The longest way from a product, through its bias, norm and activation.
 #define MOST_STEPS_BACK 16

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "codegen/driver/options.h"
-#include "passes/calibration.h"
+#include "passes/integer/calibration.h"
 
 typedef struct History History;
 

@@ -6,7 +6,7 @@
 #include "codegen/driver/compare.h"
 #include "codegen/driver/loading.h"
 #include "codegen/driver/network.h"
-#include "passes/query.h"
+#include "passes/common/query.h"
 #include "runtime/device.h"
 #include "runtime/model_file.h"
 #include "runtime/session.h"

@@ -1,9 +1,9 @@
 #include "passes/integer/movement.h"
 
+#include "passes/common/order.h"
+#include "passes/common/query.h"
+#include "passes/common/rewrite.h"
 #include "passes/integer/quantized.h"
-#include "passes/order.h"
-#include "passes/query.h"
-#include "passes/rewrite.h"
 
 bool only_picks_elements(const Node *node) {
   switch (node->op) {

@@ -2,8 +2,8 @@
 
 #include "interp/fold.h"
 #include "ir/infer.h"
-#include "passes/fuse_inputs.h"
-#include "passes/query.h"
+#include "passes/common/query.h"
+#include "passes/fusion/fuse_inputs.h"
 
 #include <math.h>
 

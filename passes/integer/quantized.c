@@ -1,6 +1,6 @@
 #include "passes/integer/quantized.h"
 
-#include "passes/rewrite.h"
+#include "passes/common/rewrite.h"
 
 #include <math.h>
 

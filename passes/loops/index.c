@@ -1,8 +1,8 @@
 #include "passes/loops/index.h"
 
 #include "ir/infer.h"
-#include "passes/pieces.h"
-#include "passes/query.h"
+#include "passes/common/pieces.h"
+#include "passes/common/query.h"
 
 // Index arithmetic is short; the limit keeps the search so on any graph.
 #define MOST_DEPTH 12

@@ -1,9 +1,9 @@
 #include "passes/loops/scans.h"
 
+#include "passes/common/pieces.h"
+#include "passes/common/query.h"
+#include "passes/common/rewrite.h"
 #include "passes/loops/index.h"
-#include "passes/pieces.h"
-#include "passes/query.h"
-#include "passes/rewrite.h"
 
 // No axis is this long, so a slice that ends here reaches its end.
 #define PAST_ANY_END INT32_MAX

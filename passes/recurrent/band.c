@@ -1,6 +1,6 @@
 #include "passes/recurrent/band.h"
 
-#include "passes/query.h"
+#include "passes/common/query.h"
 #include "passes/recurrent/run.h"
 
 // Longer detours, and nodes with more parts, are not how models spell a gate. The limits keep the

@@ -1,7 +1,7 @@
 #include "passes/recurrent/gate.h"
 
-#include "passes/pieces.h"
-#include "passes/query.h"
+#include "passes/common/pieces.h"
+#include "passes/common/query.h"
 
 #include <string.h>
 

@@ -5,12 +5,12 @@
 #include "passes/recurrent/loop.h"
 
 #include "interp/fold.h"
+#include "passes/common/rewrite.h"
 #include "passes/loops/index.h"
 #include "passes/recurrent/band.h"
 #include "passes/recurrent/chain.h"
 #include "passes/recurrent/guard.h"
 #include "passes/recurrent/rowwise.h"
-#include "passes/rewrite.h"
 #include "support/map.h"
 
 typedef enum {

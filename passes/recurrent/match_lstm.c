@@ -2,7 +2,7 @@
 //   new_hidden = output * activation(new_cell)
 #include "passes/recurrent/cell.h"
 
-#include "passes/query.h"
+#include "passes/common/query.h"
 
 // Moves a term `vector * state` from a gate to `peephole`.
 static void take_peephole(Gate *gate, Band state, Sum *peephole) {

@@ -1,7 +1,7 @@
 // Values that are cut from a longer one, as the steps of a sequence are.
 #pragma once
 
-#include "passes/pieces.h"
+#include "passes/common/pieces.h"
 
 // As `value_as_piece`, for one look at a value, and also for a gather of one fixed position.
 bool piece_of(const Value *value, Piece *piece);
