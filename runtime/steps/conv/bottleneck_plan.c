@@ -2,6 +2,7 @@
 
 #include "runtime/steps/matrix/paired_blocks.h"
 #include "runtime/steps/matrix/zeros.h"
+#include "runtime/steps/rates.h"
 
 #include <string.h>
 
@@ -17,7 +18,6 @@
 #define USUAL_CHUNK 192
 // The paired product's usual time, over that of the plain one.
 #define PAIRED_TIME 0.9
-#define FLOPS_PER_NANOSECOND 60
 
 static double count_flops(const Bottleneck *stages) {
   const Depthwise *depthwise = &stages->depthwise;
@@ -33,7 +33,8 @@ static void plan_tasks(BottleneckPlan *plan, const Machine *machine, double flop
   const DepthwiseAxis *y = &stages->depthwise.y;
   int64_t rows = stages->images * y->output;
   int64_t units = divide_up(stages->depthwise.channels, plan->matrix->tile_columns);
-  int64_t tasks = pool_task_count(machine->threads, flops / FLOPS_PER_NANOSECOND, rows * units);
+  int64_t tasks =
+      pool_task_count(machine->threads, flops / CONV_FLOPS_PER_NANOSECOND, rows * units);
   int64_t threads = min_int(tasks, machine->threads);
   int64_t overlap = stages->expand.weights ? max_int(depthwise_reach(y, 1) - y->stride, 0) : 0;
   int64_t fewest_rows = max_int(divide_up(overlap * OVERLAP_RATIO, y->stride),

@@ -2,6 +2,7 @@
 
 #include "runtime/steps/matrix/linear.h"
 #include "runtime/steps/movement/copy.h"
+#include "runtime/steps/rates.h"
 
 // Longer rows are cut, so that threads can share a single one.
 #define SEGMENT_PIXELS 256
@@ -137,7 +138,9 @@ static Status run_depthwise(const Step *step, const StepContext *context) {
     whole->weights = packed;
   }
   int64_t items = step->results[0]->type.dims[0] * whole->y.output * state->segments;
-  pool_for_ranges(context->pool, items, step->flops / (double)items / 40, convolve_segments, &job);
+  pool_for_ranges(context->pool, items,
+                  step->flops / (double)items / DEPTHWISE_FLOPS_PER_NANOSECOND, convolve_segments,
+                  &job);
   return STATUS_OK;
 }
 

@@ -4,11 +4,11 @@
 #include "kernels/cpu/window/span.h"
 #include "runtime/steps/conv/weights.h"
 #include "runtime/steps/matrix/linear.h"
+#include "runtime/steps/rates.h"
 
 // A shorter line would wait for its weights.
 #define SHORTEST_LINE 48
 #define PIECE_PIXELS 192
-#define FLOPS_PER_NANOSECOND 60
 
 typedef struct {
   const MatrixKernels *kernels;
@@ -85,7 +85,7 @@ static void run_pieces(void *context, int64_t begin, int64_t end, int thread) {
 static Status run(const Step *step, const StepContext *context) {
   const Spread *spread = step->state;
   int64_t pieces = spread->shape.images * spread->shape.axes[1].input * spread->pieces;
-  pool_for_ranges(context->pool, pieces, step->flops / (double)pieces / FLOPS_PER_NANOSECOND,
+  pool_for_ranges(context->pool, pieces, step->flops / (double)pieces / CONV_FLOPS_PER_NANOSECOND,
                   run_pieces, &(Run){step, linear_epilogue(&spread->linear, step, context)});
   return STATUS_OK;
 }

@@ -6,6 +6,7 @@
 #include "kernels/cpu/window/span.h"
 #include "runtime/steps/conv/weights.h"
 #include "runtime/steps/matrix/linear.h"
+#include "runtime/steps/rates.h"
 
 #include <string.h>
 
@@ -18,7 +19,6 @@
 #define PATCH_PIXELS 240
 #define PATCH_FLOATS 8192
 #define MOST_PATCH_FLOATS (32 * PATCH_FLOATS)
-#define FLOPS_PER_NANOSECOND 60
 
 typedef struct {
   int64_t line, pixel, channel;
@@ -201,7 +201,7 @@ static void run_patches(void *context, int64_t begin, int64_t end, int thread) {
 static Status run(const Step *step, const StepContext *context) {
   const Stem *stem = step->state;
   int64_t patches = stem->shape.images * stem->down * stem->across;
-  pool_for_ranges(context->pool, patches, step->flops / (double)patches / FLOPS_PER_NANOSECOND,
+  pool_for_ranges(context->pool, patches, step->flops / (double)patches / CONV_FLOPS_PER_NANOSECOND,
                   run_patches,
                   &(Run){step, linear_epilogue(&stem->linear, step, context), context});
   return STATUS_OK;

@@ -2,12 +2,12 @@
 // cut into blocks: a piece of a long row, or several short rows. Whatever is not dense across a
 // block passes through a buffer, where a repeated operand stays from one block to the next.
 #include "runtime/steps/elementwise/chain.h"
+#include "runtime/steps/rates.h"
 
 #define BUFFER_BYTES 2048
 #define BUFFER_SPACING (BUFFER_BYTES + 64)
 // Shorter rows always share a block.
 #define LONG_ROW 96
-#define BYTES_PER_NANOSECOND 40.0
 
 // Slots are the inputs, then the result, then the buffers of the instructions.
 #define MAX_SLOTS (CHAIN_MAX_INPUTS + 1 + CHAIN_MAX_INSTRUCTIONS)
@@ -101,7 +101,7 @@ static void cut_blocks(ChainPlan *plan, double element_nanoseconds) {
     Stream *stream = &plan->streams[i];
     stream->buffered =
         stream->column_stride != 1 || (plan->block_rows > 1 && stream->row_stride != plan->columns);
-    element_nanoseconds += (double)stream->size / BYTES_PER_NANOSECOND / 2;
+    element_nanoseconds += (double)stream->size / STREAMED_BYTES_PER_NANOSECOND / 2;
   }
   plan->block_nanoseconds = element_nanoseconds * (double)(plan->block_rows * plan->block_columns);
 }

@@ -2,10 +2,10 @@
 #include "runtime/steps/elementwise/broadcast.h"
 #include "runtime/steps/integer/bytes.h"
 #include "runtime/steps/integer/linear.h"
+#include "runtime/steps/rates.h"
 
 #include <string.h>
 
-#define MULTIPLY_ADDS_PER_NANOSECOND 80.0
 #define MOST_ROWS 192
 // A share of a batch packs its matrix again, so it has this many rows at least.
 #define FEWEST_ROWS 48
@@ -154,7 +154,7 @@ static Status run(const Step *step, const StepContext *context) {
   const Batches *state = step->state;
   int64_t items = state->batches.rows * state->batches.length * state->shares;
   pool_for_ranges(context->pool, items,
-                  step->flops / 2 / MULTIPLY_ADDS_PER_NANOSECOND / (double)items, multiply_shares,
+                  step->flops / INTEGER_MATRIX_OPS_PER_NANOSECOND / (double)items, multiply_shares,
                   &(StepJob){step, context});
   return STATUS_OK;
 }

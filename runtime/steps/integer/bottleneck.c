@@ -4,6 +4,7 @@
 #include "ir/fusion.h"
 #include "runtime/steps/conv/depthwise.h"
 #include "runtime/steps/integer/linear.h"
+#include "runtime/steps/rates.h"
 
 #include <string.h>
 
@@ -11,7 +12,6 @@
 // Each share of an image expands the lines around it again.
 #define FEWEST_LINES 6
 #define MOST_ROWS 192
-#define MULTIPLY_ADDS_PER_NANOSECOND 60.0
 
 extern const StepKind integer_conv_step, integer_depthwise_step;
 
@@ -118,7 +118,7 @@ static void plan_bands(Bottleneck *bottleneck, Step *step, const Machine *machin
   const ConvShape *shape = &linear_of(depthwise)->shape;
   const DepthwiseAxis *y = &linear_of(depthwise)->windows.axes[1];
   int64_t threads = pool_task_count(
-      machine->threads, step->flops / 2 / MULTIPLY_ADDS_PER_NANOSECOND, machine->threads);
+      machine->threads, step->flops / INTEGER_BOTTLENECK_OPS_PER_NANOSECOND, machine->threads);
   int64_t shares = divide_up(threads, shape->images);
   if (shares > 1 && y->input < shares * FEWEST_LINES * max_int(depthwise_reach(y, 1) / 2, 1))
     return;

@@ -3,12 +3,12 @@
 #include "kernels/cpu/integer/depthwise.h"
 
 #include "runtime/steps/integer/linear.h"
+#include "runtime/steps/rates.h"
 
 #include <string.h>
 
 // Narrow images are finished several rows at once, to share the cost of the call.
 #define FEWEST_PIXELS 49
-#define RESULTS_PER_NANOSECOND 4.0
 
 typedef struct {
   IntegerLinear linear;
@@ -85,8 +85,8 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
   pack_weights(state, step->operands[LINEAR_WEIGHTS]->data, arena);
 
   double results = (double)type_count(&step->results[0]->type);
-  int64_t threads =
-      pool_task_count(machine->threads, results / RESULTS_PER_NANOSECOND, machine->threads);
+  int64_t threads = pool_task_count(
+      machine->threads, results / INTEGER_DEPTHWISE_RESULTS_PER_NANOSECOND, machine->threads);
   int64_t shares = divide_up(threads, shape->images);
   int64_t image_bytes = (y->input * x->input + y->output * x->output) * shape->groups;
   int64_t fitting = divide_up(image_bytes, (int64_t)machine->l2_bytes / 2);

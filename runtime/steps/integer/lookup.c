@@ -1,8 +1,8 @@
 // A table of 256 bytes, over rows that are often one part of a concatenation.
 #include "runtime/step.h"
 #include "runtime/steps/integer/bytes.h"
+#include "runtime/steps/rates.h"
 
-#define ELEMENTS_PER_NANOSECOND 8.0
 #define DENSE_PIECE 1024
 
 typedef struct {
@@ -57,7 +57,7 @@ static void run_rows(void *context, int64_t begin, int64_t end, int thread) {
 static Status run(const Step *step, const StepContext *context) {
   const Lookup *lookup = step->state;
   pool_for_ranges(context->pool, lookup->rows.count,
-                  (double)lookup->rows.length / ELEMENTS_PER_NANOSECOND, run_rows, (void *)step);
+                  (double)lookup->rows.length / LOOKUPS_PER_NANOSECOND, run_rows, (void *)step);
   return STATUS_OK;
 }
 

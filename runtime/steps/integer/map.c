@@ -3,9 +3,9 @@
 #include "runtime/step.h"
 #include "runtime/steps/elementwise/broadcast.h"
 #include "runtime/steps/integer/bytes.h"
+#include "runtime/steps/rates.h"
 
 #define PIECE_LENGTH 4096
-#define ELEMENTS_PER_NANOSECOND 6.0
 
 enum { RESULT, FIRST, SECOND, ARRAYS };
 
@@ -135,7 +135,7 @@ static Status run(const Step *step, const StepContext *context) {
   else
     read_parameters(&shared);
   pool_for_ranges(context->pool, map->walk.rows * map->pieces,
-                  (double)map->piece_length / ELEMENTS_PER_NANOSECOND, map_pieces, &shared);
+                  (double)map->piece_length / CONVERSIONS_PER_NANOSECOND, map_pieces, &shared);
   return STATUS_OK;
 }
 

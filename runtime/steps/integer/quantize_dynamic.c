@@ -2,11 +2,11 @@
 // share, first to measure and then to quantise.
 #include "runtime/steps/integer/bytes.h"
 #include "runtime/steps/matrix/linear.h"
+#include "runtime/steps/rates.h"
 
 #include <math.h>
 
 #define PIECE_LENGTH 8192
-#define ELEMENTS_PER_NANOSECOND 6.0
 
 typedef struct {
   const IntegerMapKernels *kernels;
@@ -86,7 +86,7 @@ static Status run(const Step *step, const StepContext *context) {
   const Dynamic *dynamic = step->state;
   Run shared = {step, context->scratch};
   int64_t count = dynamic->parts * dynamic->pieces;
-  double nanoseconds = (double)min_int(dynamic->length, PIECE_LENGTH) / ELEMENTS_PER_NANOSECOND;
+  double nanoseconds = (double)min_int(dynamic->length, PIECE_LENGTH) / CONVERSIONS_PER_NANOSECOND;
   if (dynamic->pieces > 1) {
     pool_for_ranges(context->pool, count, nanoseconds, measure_pieces, &shared);
     for (int64_t part = 0; part < dynamic->parts; part++)

@@ -1,5 +1,7 @@
 #include "runtime/steps/integer/tiling.h"
 
+#include "runtime/steps/rates.h"
+
 #include <math.h>
 
 // Costs, in multiply-adds of the 16-bit tile.
@@ -7,7 +9,6 @@
 #define WEIGHT_COST 3.5   // of one transformed weight
 #define INPUT_COST 5.0    // of one transformed input
 #define SUM_COST 7.0      // of one point's sum for one column
-#define MULTIPLY_ADDS_PER_NANOSECOND 80.0
 // Where bytes are multiplied as they are, few inputs make that slower than this.
 #define USUAL_BYTE_SPEED 1.1
 
@@ -138,7 +139,7 @@ void integer_tiling_bind(IntegerTiling *tiling, Step *step, const Machine *machi
     return;
   double plain = step->flops / 2;
   Machine used = *machine;
-  used.threads = (int)pool_task_count(machine->threads, plain / MULTIPLY_ADDS_PER_NANOSECOND / 2,
+  used.threads = (int)pool_task_count(machine->threads, plain / INTEGER_MATRIX_OPS_PER_NANOSECOND,
                                       machine->threads);
   double gain = plain / used.threads / choose_tiles(tiling, linear, &used);
   if (gain <= (kernels->speed ? USUAL_BYTE_SPEED : 1))

@@ -5,6 +5,7 @@
 #include "kernels/cpu/matrix/unpacked.h"
 #include "runtime/steps/elementwise/broadcast.h"
 #include "runtime/steps/matrix/paired_blocks.h"
+#include "runtime/steps/rates.h"
 
 // The queries and keys from which the paired tile pays.
 #define FEWEST_PAIRED 160
@@ -13,7 +14,6 @@
 // A key whose mask is this low gets no weight beside one whose mask is above the second bound.
 #define HIDDEN (-1e30F)
 #define SHOWN (-1e20F)
-#define FLOPS_PER_NANOSECOND 50
 #define SOFTMAX_FLOPS 20
 #define PAIRED_SHARE 0.75 // of the multiplications
 
@@ -122,7 +122,7 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
   step->variant = plan->paired ? "paired" : suits_rows(plan, head) ? "few queries" : NULL;
   // Reading the keys and values takes as long as a few more queries.
   plan->block_nanoseconds = (double)(head->queries + UNPACKED_MOST_ROWS) * query_flops /
-                            (double)plan->blocks / FLOPS_PER_NANOSECOND;
+                            (double)plan->blocks / ATTENTION_FLOPS_PER_NANOSECOND;
 }
 
 static Head locate_head(const Step *step, int64_t index) {

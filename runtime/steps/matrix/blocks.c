@@ -1,9 +1,9 @@
 #include "runtime/steps/matrix/blocks.h"
 
 #include "kernels/cpu/matrix/matrix.h"
+#include "runtime/steps/rates.h"
 #include "support/numbers.h"
 
-#define MULTIPLY_ADDS_PER_NANOSECOND 40.0
 // What it costs, in multiply-adds, to bring one float to a core from beyond its own cache.
 #define FETCH_COST 6.0
 
@@ -58,7 +58,7 @@ Blocks blocks_plan(const BlockProblem *problem, const Machine *machine) {
   int64_t tiles = divide_up(problem->rows, TILE_ROWS);
   int64_t units = divide_up(problem->columns, problem->column_unit);
   double cost = (double)problem->batches * block_cost(problem, problem->rows, problem->columns);
-  int64_t wanted = pool_task_count(machine->threads, cost / MULTIPLY_ADDS_PER_NANOSECOND,
+  int64_t wanted = pool_task_count(machine->threads, 2 * cost / MATRIX_FLOPS_PER_NANOSECOND,
                                    problem->batches * tiles * units);
   int64_t shares = divide_up(min_int(wanted, machine->threads), problem->batches);
   int64_t across = choose_column_shares(problem, shares);

@@ -1,5 +1,6 @@
 #include "runtime/steps/matrix/half_blocks.h"
 
+#include "runtime/steps/rates.h"
 #include "support/numbers.h"
 
 #include <math.h>
@@ -11,7 +12,6 @@
 // A block's rounded input takes at most this share of the L2 cache, unless it is this short.
 #define CACHE_SHARE 2
 #define SHORT_BLOCK_ROWS 64
-#define MULTIPLY_ADDS_PER_NANOSECOND 40.0
 // In multiply-adds of the f32 tile: bringing a byte from beyond the L2 cache, and rounding a float.
 #define FETCH_COST 2.5
 #define ROUNDING_COST 4.0
@@ -58,9 +58,9 @@ Blocks half_blocks(const HalfKernels *kernels, const BlockProblem *problem,
   most_rows = problem->most_rows ? min_int(problem->most_rows, most_rows) : most_rows;
   int64_t fewest = divide_up(groups, max_int(most_rows / kernels->row_unit, 1));
   double alone = share_cost(kernels, problem, machine, problem->rows, problem->columns, fewest);
-  int64_t threads = pool_task_count(machine->threads,
-                                    (double)problem->batches * alone / MULTIPLY_ADDS_PER_NANOSECOND,
-                                    machine->threads);
+  int64_t threads = pool_task_count(
+      machine->threads, 2 * (double)problem->batches * alone / MATRIX_FLOPS_PER_NANOSECOND,
+      machine->threads);
   int64_t shares = divide_up(threads, problem->batches);
   Blocks blocks = {
       .rows = problem->rows,

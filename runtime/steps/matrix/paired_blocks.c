@@ -1,11 +1,11 @@
 #include "runtime/steps/matrix/paired_blocks.h"
 
+#include "runtime/steps/rates.h"
 #include "support/numbers.h"
 
 #include <math.h>
 
 #define MOST_ROWS 256
-#define MULTIPLY_ADDS_PER_NANOSECOND 50.0
 // The share of the plain product's time below which the paired one is chosen.
 #define WORTHWHILE 0.94
 #define ROWS_WORTHWHILE 0.975
@@ -136,7 +136,7 @@ const PairedKernels *paired_plan(const BlockProblem *problem, int64_t depth, con
   double work =
       (double)(problem->batches * problem->rows * problem->columns) * (double)problem->depth;
   int64_t threads =
-      pool_task_count(machine->threads, work / MULTIPLY_ADDS_PER_NANOSECOND, machine->threads);
+      pool_task_count(machine->threads, 2 * work / PAIRED_FLOPS_PER_NANOSECOND, machine->threads);
   *blocks = (Blocks){
       .rows = problem->rows,
       .columns = problem->columns,

@@ -1,5 +1,7 @@
 #include "runtime/steps/winograd/split.h"
 
+#include "runtime/steps/rates.h"
+
 #include <math.h>
 
 // With fewer tiles than this, a block would wait for its weights.
@@ -20,7 +22,6 @@
 #define BARRIER_COST 75e3
 // A tile under half of its full width waits for its own sums.
 #define NARROW_SLOWDOWN 1.5
-#define MULTIPLY_ADDS_PER_NANOSECOND 30.0
 
 typedef struct {
   const Winograd *plan;
@@ -122,8 +123,8 @@ WinogradSplit winograd_split(const Winograd *plan, const ConvWeights *weights, i
   int64_t room = (int64_t)(machine->l2_bytes / sizeof(float)) * CACHE_PERCENT / 100;
   Problem problem = {plan, weights, tiles, columns, room, 1};
   Cut best = cut_whole(&problem, 1, 1);
-  int64_t threads =
-      pool_task_count(machine->threads, best.cost / MULTIPLY_ADDS_PER_NANOSECOND, machine->threads);
+  int64_t threads = pool_task_count(machine->threads, 2 * best.cost / CONV_FLOPS_PER_NANOSECOND,
+                                    machine->threads);
   problem.threads = threads;
   for (int64_t across = 1; across <= min_int(threads, columns / PANEL_WIDTH); across++) {
     Cut cut = cut_whole(&problem, across, min_int(threads / across, tiles));

@@ -2,9 +2,9 @@
 
 #include "runtime/steps/matrix/linear.h"
 #include "runtime/steps/matrix/weights.h"
+#include "runtime/steps/rates.h"
 
 #define MOST_SHARED_BYTES (4 << 20)
-#define FLOATS_PER_NANOSECOND 6.0
 
 _Static_assert(TRANSFORM_AXES == MAX_KERNEL_AXES, "each axis of a kernel is transformed");
 
@@ -102,7 +102,7 @@ static void transform_shared(void *context, int64_t begin, int64_t end, int thre
 void winograd_weights_prepare(const WinogradWeights *weights, const StepContext *context) {
   if (weights->is_shared)
     pool_for_ranges(context->pool, weights->panels,
-                    (double)(weights->depth * PANEL_WIDTH) / FLOATS_PER_NANOSECOND,
+                    (double)(weights->depth * PANEL_WIDTH) / CONVERSIONS_PER_NANOSECOND,
                     transform_shared, &(Job){weights, context});
 }
 
