@@ -74,7 +74,7 @@ INLINE IntVector add_cell(IntVector sum, const IntVector *inputs, const IntVecto
   int16x8_t weight = (int16x8_t)weights[part / 2];
   return part % 2 ? vmlal_high_s16(sum, input, weight)
                   : vmlal_s16(sum, vget_low_s16(input), vget_low_s16(weight));
-#elif defined(BYTE_DOT)
+#elif defined(BYTE_DOT) || defined(BUILD_SSE)
   return add_products(sum, inputs[part], weights[part]);
 #else
   IntVector low = (IntVector)((BitsVector)weights[part] << 16) >> 16;

@@ -14,9 +14,16 @@
 #define PIN(vector) ((void)0)
 #endif
 
+// The generic stages go lane by lane, and unrolling them would double this file's code.
+#if defined(BUILD_GENERIC)
+#define UNROLL_STAGE
+#else
+#define UNROLL_STAGE UNROLL
+#endif
+
 // Sets each of an array's vectors; `i` counts them, and `part` is the place in the row.
 #define STAGE(array, value)                                                                        \
-  UNROLL for (ptrdiff_t i = 0; i < BATCH_VECTORS; i++) {                                           \
+  UNROLL_STAGE for (ptrdiff_t i = 0; i < BATCH_VECTORS; i++) {                                     \
     const ptrdiff_t part = i % GROUP_VECTORS;                                                      \
     (void)part;                                                                                    \
     (array)[i] = (value);                                                                          \

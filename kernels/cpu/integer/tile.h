@@ -151,6 +151,8 @@ INLINE IntVector add_products(IntVector sum, IntVector word, IntVector weights) 
   __asm__ volatile("smlal %0.4s, %2.4h, %1.h[0]\n\tsmlal2 %0.4s, %2.8h, %1.h[1]"
                    : "+w"(sum)
                    : "x"(word), "w"(weights));
+#elif defined(BUILD_SSE)
+  sum = ints_add(sum, (IntVector)_mm_madd_epi16((__m128i)word, (__m128i)weights));
 #else
   IntVector low = (IntVector)((BitsVector)weights << 16) >> 16;
   sum = ints_add(ints_add(sum, low * (int16_t)word[0]), (weights >> 16) * (word[0] >> 16));

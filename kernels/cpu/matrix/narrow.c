@@ -18,6 +18,11 @@ INLINE IntVector load_bytes(const char *source) {
   int32_t word;
   memcpy(&word, source, sizeof word);
   return vmovl_s16(vget_low_s16(vmovl_s8(vreinterpret_s8_s32(vdup_n_s32(word)))));
+#elif defined(BUILD_SSE)
+  int32_t word;
+  memcpy(&word, source, sizeof word);
+  __m128i pairs = _mm_unpacklo_epi8(_mm_cvtsi32_si128(word), _mm_cvtsi32_si128(word));
+  return (IntVector)_mm_unpacklo_epi16(pairs, pairs) >> 24;
 #else
   typedef int8_t Bytes __attribute__((vector_size(LANES), aligned(1), may_alias));
   return __builtin_convertvector(*(const Bytes *)source, IntVector);

@@ -104,6 +104,13 @@ INLINE Words bytes_widen(ByteVector bytes) {
   uint16x8_t high = vmovl_high_u8(bytes);
   return (Words){{(IntVector)vmovl_u16(vget_low_u16(low)), (IntVector)vmovl_high_u16(low),
                   (IntVector)vmovl_u16(vget_low_u16(high)), (IntVector)vmovl_high_u16(high)}};
+#elif defined(BUILD_SSE)
+  __m128i zero = {0};
+  __m128i low = _mm_unpacklo_epi8((__m128i)bytes, zero);
+  __m128i high = _mm_unpackhi_epi8((__m128i)bytes, zero);
+  return (Words){
+      {(IntVector)_mm_unpacklo_epi16(low, zero), (IntVector)_mm_unpackhi_epi16(low, zero),
+       (IntVector)_mm_unpacklo_epi16(high, zero), (IntVector)_mm_unpackhi_epi16(high, zero)}};
 #else
   Words words;
   for (int i = 0; i < GROUP; i++)
@@ -134,6 +141,11 @@ INLINE ByteVector bytes_narrow(Words words) {
 #elif defined(BUILD_NEON)
   return vuzp1q_u8((uint8x16_t)vuzp1q_u16((uint16x8_t)words.parts[0], (uint16x8_t)words.parts[1]),
                    (uint8x16_t)vuzp1q_u16((uint16x8_t)words.parts[2], (uint16x8_t)words.parts[3]));
+#elif defined(BUILD_SSE)
+  __m128i low = _mm_packs_epi32((__m128i)words.parts[0], (__m128i)words.parts[1]);
+  __m128i high = _mm_packs_epi32((__m128i)words.parts[2], (__m128i)words.parts[3]);
+  return (ByteVector)_mm_packus_epi16(low & _mm_set1_epi16(UINT8_MAX),
+                                      high & _mm_set1_epi16(UINT8_MAX));
 #else
   ByteVector bytes;
   for (int i = 0; i < GROUP; i++)

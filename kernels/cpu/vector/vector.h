@@ -25,9 +25,9 @@
 #else
 #define LANES 4
 #define VECTOR_REGISTERS 16
-#if defined(__SSE__)
+#if defined(__SSE2__)
 #define BUILD_SSE
-#include <xmmintrin.h>
+#include <emmintrin.h>
 #endif
 #endif
 

@@ -138,12 +138,14 @@ INLINE void transform_vector(int size, const Factors *factors, const float *cons
 INLINE void transform_input(int size, LinePass pass) {
   Factors factors;
   find_polynomials(size, &factors);
+  uint64_t inside =
+      ~(~0ULL << clamp_int(pass.end, 0, size)) & ~0ULL << clamp_int(pass.begin, 0, size);
   for (int64_t line = 0; line < pass.lines; line++) {
     const float *sources[WINOGRAD_MOST_POINTS];
     int64_t offset = line * pass.source_line - pass.begin * pass.source_step;
     UNROLL
     for (int i = 0; i < size; i++, offset += pass.source_step)
-      sources[i] = i >= pass.begin && i < pass.end ? pass.source + offset : pass.zeros;
+      sources[i] = inside & BIT(i) ? pass.source + offset : pass.zeros;
     float *target = pass.target + line * pass.target_line;
     int64_t channel = 0;
     for (; SPECIALISES(size) && channel + LANES <= pass.channels; channel += LANES)
