@@ -118,6 +118,19 @@ def test_features_far_from_zero(tools, body):
     assert not wrong_items(tools, compile_both(tools, text), {"x": x})
 
 
+@pytest.mark.parametrize("width", [18, 20, 22, 24])
+def test_long_tiles_on_an_offset_that_the_taps_cancel(tools, width):
+    text = f"""
+    input %x: f32[1,24,{width},128]
+    %w = f32[128,128,1,7] random(1)
+    %mean = reduce(%w, [3]) {{reduction=mean, keep_dims}}
+    %edges = sub(%w, %mean)
+    %y = conv(%x, %edges)
+    output %y"""
+    x = np.random.default_rng(0).normal(200, 1, (1, 24, width, 128))
+    assert not wrong_items(tools, compile_both(tools, text), {"x": x})
+
+
 def test_an_outlier_that_few_columns_read(tools):
     """The other columns' results are small beside the input, and must be right all the same."""
     generator = np.random.default_rng(0)

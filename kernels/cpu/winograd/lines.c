@@ -34,17 +34,34 @@
 #define SCALED_ROW(size, row) (PAIRS(size) * (PAIRS(size) + (row)))
 #define MINUS_TWO(size) SCALED_ROW(size, PAIRS(size))
 
+// A long transform would amplify the rounding of an offset that its cells share. So it takes every
+// second cell relative to the one at this place, which it weighs by the sum of the row instead.
+#define IS_CENTRED(size) ((size) >= 11)
+#define CENTRE(size) ((PAIRS(size) - 1) / 2)
+
+INLINE void centre_cells(int size, const Vector *cells, int count, Vector *centred) {
+  UNROLL
+  for (int i = 0; i < count; i++) {
+    int centre = 2 * CENTRE(size) + i % 2;
+    centred[i] = IS_CENTRED(size) && i != centre ? cells[i] - cells[centre] : cells[i];
+  }
+}
+
 INLINE void find_polynomials(int size, Factors *factors) {
   UNROLL
   for (int row = 0; row <= PAIRS(size); row++) {
     double product[WINOGRAD_MOST_PAIRS + 2] = {0, 1};
+    double sum = 1;
     UNROLL
     for (int pair = 0; pair < PAIRS(size); pair++) {
       double square = winograd_pairs[size][pair] * winograd_pairs[size][pair];
       UNROLL
       for (int i = PAIRS(size) + 1; i > 0; i--)
         product[i] = pair == row ? product[i] : product[i - 1] - square * product[i];
+      sum *= pair == row ? 1 : 1 - square;
     }
+    if (IS_CENTRED(size))
+      product[CENTRE(size) + 1] = sum;
     UNROLL
     for (int i = 0; i <= PAIRS(size); i++) {
       if (i < PAIRS(size) - (row < PAIRS(size)))
@@ -108,10 +125,14 @@ INLINE float *transform_pairs_in_place(int size, const Factors *factors, const V
 }
 
 // The value for a point weighs the cells by the product of (x - q) over the other finite points.
-INLINE void transform_cells(int size, const Factors *factors, const Vector *cells, float *target,
+INLINE void transform_cells(int size, const Factors *factors, const Vector *line, float *target,
                             int64_t step) {
-  if (HAS_ZERO(size))
-    target = store_value(target, step, weigh(size, factors, PAIRS(size), cells++));
+  Vector cells[WINOGRAD_MOST_POINTS];
+  if (HAS_ZERO(size)) {
+    centre_cells(size, line++, size - 1, cells);
+    target = store_value(target, step, weigh(size, factors, PAIRS(size), cells));
+  }
+  centre_cells(size, line, 2 * PAIRS(size) + 1, cells);
   if (OVERWRITES_SUM && PAIRS(size) > 1) {
     Vector last = weigh(size, factors, PAIRS(size), cells);
     vector_store(transform_pairs_in_place(size, factors, cells, target, step), last);
