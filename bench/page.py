@@ -14,7 +14,6 @@ from bench.models import TARGETS
 from bench.peers import PACKAGES, TITLES
 from bench.score import OURS, Score
 
-BEGIN, END = "<!-- scoreboard -->", "<!-- end of scoreboard -->"
 MEBIBYTE = 1 << 20
 
 
@@ -155,11 +154,12 @@ def sections(board: Board, chart: Path) -> Iterable[str]:
         yield "\n".join(f"- {s.model}: `{s.failure.splitlines()[0]}`" for s in failed)
 
 
-def fill_page(page: Path, parts: Iterable[str]) -> None:
-    """Replaces what stands between the page's two marks."""
-    before, _, rest = page.read_text().partition(BEGIN)
+def fill_page(page: Path, parts: Iterable[str], mark: str = "scoreboard") -> None:
+    """Replaces what stands between the page's two marks of that name."""
+    begin, end = f"<!-- {mark} -->", f"<!-- end of {mark} -->"
+    before, _, rest = page.read_text().partition(begin)
     body = "\n\n".join(parts)
-    page.write_text(f"{before}{BEGIN}\n\n{body}\n\n{END}{rest.partition(END)[2]}")
+    page.write_text(f"{before}{begin}\n\n{body}\n\n{end}{rest.partition(end)[2]}")
 
 
 def write_page(board: Board, page: Path) -> None:

@@ -174,7 +174,7 @@ def parse_arguments() -> argparse.Namespace:
     add("names", nargs="*", default=[""], help="starts of names, such as resnet50 or corpus")
     add("--threads", default="2", help="default: 2")
     add("--seconds", type=float, default=2, help="after which a row starts no further round")
-    add("--write", action="store_true", help="write the results into docs/integer-kernels.md")
+    add("--write", action="store_true", help="write the results into docs/benchmarks.md")
     add("--corpus", type=Path, default=ROOT.parent / "shared/corpus", help="small public models")
     add("--build", type=Path, default=os.environ.get("ACLC_BUILD", ROOT / "build"))
     add("--folder", type=Path, default=os.environ.get("ACLC_MODELS"), help="default: BUILD/models")
@@ -202,7 +202,7 @@ def main() -> int:
         command = shlex.join(["python", "-m", "bench.quantized", *sys.argv[1:]])
         intro = setting(command, [result.score for result in results])
         parts = [intro, table(HEADER, map(row_of, results)), summary(results)]
-        fill_page(ROOT / "docs/integer-kernels.md", parts)
+        fill_page(ROOT / "docs/benchmarks.md", parts, "quantized")
     return 0 if all(result.score.right for result in results) else 1
 
 

@@ -1,4 +1,4 @@
-"""Runs the cases in tests/passes/<pass>/*.aclir, whose format docs/passes.md describes.
+"""Runs the cases in tests/passes/<pass>/*.aclir, whose format docs/testing.md describes.
 
 With ACLC_UPDATE_EXPECTED=1, each expected dump is rewritten instead of compared.
 """
