@@ -24,6 +24,7 @@ compiler_sources += files(
   'formulas/fuse_gelu.c',
   'formulas/fuse_normalization.c',
   'formulas/recognize_activations.c',
+  'formulas/recognize_assignments.c',
   'fusion/fold_batchnorm.c',
   'fusion/fuse_depthwise.c',
   'fusion/fuse_elementwise.c',

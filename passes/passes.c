@@ -26,6 +26,7 @@ const char *const default_pipeline[] = {
     "fuse-normalization",
     "fuse-lstm",
     "fuse-gelu",
+    "recognize-assignments",
     "fuse-attention",
 
     // Settle the layout, and move work into convolutions and matrix products.

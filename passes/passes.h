@@ -40,6 +40,7 @@ typedef struct Pass {
   X(merge_common, "merge-common", "compute equal expressions once") \
   X(simplify, "simplify", "remove identities, and shorten chains of reshapes and transposes") \
   X(recognize_activations, "recognize-activations", "make one operator of each spelled-out activation") \
+  X(recognize_assignments, "recognize-assignments", "make concats of the scatters that assign to slices") \
   X(permute_layout, "permute-layout", "keep images channels-last: sink and cancel transposes") \
   X(hoist_epilogues, "hoist-epilogues", "move activations and scales up to what can absorb them") \
   X(fold_batchnorm, "fold-batchnorm", "fold batch norm, scales and shifts into weights and biases") \

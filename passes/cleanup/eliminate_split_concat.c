@@ -3,7 +3,6 @@
 //
 //   a, b = split(concat(x, y))             =>   x, y
 //   concat(x[0:2], x[2:5], z)              =>   concat(x[0:5], z)
-//   scatter_nd(x, [[2], [3]], y)           =>   concat(x[:2], y, x[4:])
 //   concat(concat(x, y), z)                =>   concat(x, y, z)
 //   c = concat(x, y); d = concat(x, y, z)  =>   c = concat(x, y); d = concat(c, z)
 //
@@ -154,8 +153,6 @@ static bool cancel(Builder *builder, Node *node, void *context) {
   switch (node->op) {
   case OP_GATHER:
     return gather_to_slice(builder, node);
-  case OP_SCATTER_ND:
-    return scatter_to_concat(builder, node);
   case OP_SLICE:
     return merge_slices(builder, node, context) || cancel_against_concat(builder, node, context);
   case OP_SPLIT:

@@ -60,14 +60,8 @@ Value *build_piece(Builder *builder, const Piece *piece) {
   return build_slice(builder, piece->whole, piece->axis, piece->start, piece->end);
 }
 
-bool gather_to_slice(Builder *builder, Node *node) {
-  const GatherAttributes *gather = node->attributes;
-  Value *x = node->operands[0];
-  const Value *indices = node->operands[1];
-  Dim size = type_dim(&x->type, gather->axis);
-  // Shape arithmetic is done once, at binding, and gains nothing.
-  if (x->elements || gather->batch_dims || !dim_is_known(size) || !is_plain_constant(indices) ||
-      type_count(&indices->type) == 0)
+bool lists_run(const Value *indices, Dim size, int64_t *start) {
+  if (!dim_is_known(size) || !is_plain_constant(indices) || type_count(&indices->type) == 0)
     return false;
   int64_t count = type_count(&indices->type);
   int64_t first = tensor_get_int(indices->constant, 0);
@@ -76,50 +70,24 @@ bool gather_to_slice(Builder *builder, Node *node) {
   for (int64_t i = 1; i < count; i++)
     if (tensor_get_int(indices->constant, i) != first + i)
       return false;
-  int64_t start = first < 0 ? first + size : first;
+  *start = first < 0 ? first + size : first;
+  return true;
+}
+
+bool gather_to_slice(Builder *builder, Node *node) {
+  const GatherAttributes *gather = node->attributes;
+  Value *x = node->operands[0];
+  const Value *indices = node->operands[1];
+  int64_t start;
+  // Shape arithmetic is done once, at binding, and gains nothing.
+  if (x->elements || gather->batch_dims ||
+      !lists_run(indices, type_dim(&x->type, gather->axis), &start))
+    return false;
+  int64_t count = type_count(&indices->type);
   Value *run = build_piece(builder, &(Piece){x, gather->axis, start, start + count});
   if (indices->type.rank == 0)
     run = build_squeeze(builder, run, INTS(gather->axis));
   else if (indices->type.rank > 1)
     run = build_constant_reshape(builder, run, &node->results[0]->type);
   return run && replace_result(node, run);
-}
-
-// The piece of x that scatter_nd's constant indices list in row-major order, if they list one.
-static bool scattered_piece(Value *x, const Tensor *indices, Piece *piece) {
-  int depth = (int)type_dim(&indices->type, -1);
-  int64_t count = tensor_count(indices) / depth;
-  Type box = type_make(x->type.dtype, depth, x->type.dims);
-  *piece = (Piece){x, 0, 0, box.dims[0]};
-  for (int axis = 0; axis < depth; axis++) {
-    int64_t first = tensor_get_int(indices, axis);
-    int64_t last = tensor_get_int(indices, (count - 1) * depth + axis);
-    if (first < 0 || last < first || last >= box.dims[axis])
-      return false;
-    if (last + 1 - first < box.dims[axis])
-      *piece = (Piece){x, axis, first, last + 1};
-  }
-  box.dims[piece->axis] = piece->end - piece->start;
-  for (int64_t i = 0; i < count; i++)
-    for (int64_t axis = depth - 1, rest = i; axis >= 0; rest /= box.dims[axis--])
-      if (tensor_get_int(indices, i * depth + axis) !=
-          rest % box.dims[axis] + (axis == piece->axis ? piece->start : 0))
-        return false;
-  return count == type_count(&box);
-}
-
-bool scatter_to_concat(Builder *builder, Node *node) {
-  Value *x = node->operands[0];
-  const Value *indices = node->operands[1];
-  Piece piece;
-  if (((const ScatterAttributes *)node->attributes)->mode != SCATTER_SET ||
-      !type_is_static(&x->type) || !is_plain_constant(indices) || type_count(&indices->type) == 0 ||
-      !scattered_piece(x, indices->constant, &piece))
-    return false;
-  Type box = x->type;
-  box.dims[piece.axis] = piece.end - piece.start;
-  Value *before = build_piece(builder, &(Piece){x, piece.axis, 0, piece.start});
-  Value *after = build_piece(builder, &(Piece){x, piece.axis, piece.end, x->type.dims[piece.axis]});
-  Value *updates = build_constant_reshape(builder, node->operands[2], &box);
-  return replace_result(node, BUILD_CONCAT(builder, piece.axis, before, updates, after));
 }

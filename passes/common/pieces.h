@@ -21,9 +21,10 @@ bool value_as_piece(Map *cache, const Value *value, Piece *piece);
 // The piece as a slice, or the whole if it is all of it.
 Value *build_piece(Builder *builder, const Piece *piece);
 
-// Two rules. A gather of consecutive constant indices becomes a slice, which needs no copy.
+// True for constant indices that name consecutive elements of an axis of `size`, and at least one.
+bool lists_run(const Value *indices, Dim size, int64_t *start);
+
+// A rule. A gather of consecutive constant indices becomes a slice, which needs no copy.
 bool gather_to_slice(Builder *builder, Node *node);
-// A scatter_nd that spells `x[:, a:b] = y` becomes a concat of y and the rest of x.
-bool scatter_to_concat(Builder *builder, Node *node);
 
 int64_t split_concat_axis(const Node *node);
