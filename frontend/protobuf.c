@@ -3,6 +3,8 @@
 // which each field left in place is a `Bytes`; protobuf-c then parses that on a budget.
 #include "frontend/protobuf.h"
 
+#include "support/unpack.h"
+
 #include <string.h>
 
 #define MAX_DEPTH 210
@@ -115,26 +117,6 @@ static Status slim_message(Slimmer *slimmer, const ProtobufCMessageDescriptor *d
   return STATUS_OK;
 }
 
-typedef struct {
-  Arena *arena;
-  size_t left;
-  bool spent;
-} Budget;
-
-static void *allocate(void *context, size_t size) {
-  Budget *budget = context;
-  budget->spent = budget->spent || size > budget->left;
-  if (budget->spent)
-    return NULL;
-  budget->left -= size;
-  return arena_array(budget->arena, size, 1);
-}
-
-static void leave_to_arena(void *context, void *memory) {
-  (void)context;
-  (void)memory;
-}
-
 Status protobuf_parse(Arena *arena, const ProtobufCMessageDescriptor *descriptor, Bytes contents,
                       ProtobufField in_place, void **message) {
   Cursor whole = {contents.data, contents.data + contents.size};
@@ -146,9 +128,9 @@ Status protobuf_parse(Arena *arena, const ProtobufCMessageDescriptor *descriptor
   TRY(slim_message(&slimmer, descriptor, whole, 0));
   file_drop_pages(contents);
 
-  Budget budget = {arena, BUDGET_BASE + BUDGET_PER_BYTE * (contents.size - slimmer.bytes_in_place)};
-  ProtobufCAllocator allocator = {allocate, leave_to_arena, &budget};
-  *message = protobuf_c_message_unpack(descriptor, &allocator, slimmer.size, slimmer.slim);
+  UnpackBudget budget = {arena,
+                         BUDGET_BASE + BUDGET_PER_BYTE * (contents.size - slimmer.bytes_in_place)};
+  *message = unpack_within(&budget, descriptor, slimmer.slim, slimmer.size);
   arena_free_block(arena, slimmer.slim);
   if (budget.spent)
     return status_error("is damaged: reading it takes over %d times its size in memory",

@@ -6,30 +6,13 @@
 #include "runtime/model_format.h"
 #include "runtime/model_graph.h"
 #include "support/checksum.h"
+#include "support/unpack.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 // Real graphs decode to about 15 times their size.
 enum { BUDGET_PER_BYTE = 48, BUDGET_BASE = 1 << 20 };
-
-typedef struct {
-  Arena *arena;
-  size_t remaining;
-} Budget;
-
-static void *budget_allocate(void *context, size_t size) {
-  Budget *budget = context;
-  if (size >= budget->remaining)
-    return NULL;
-  budget->remaining -= size;
-  return arena_array(budget->arena, size, 1);
-}
-
-static void budget_free(void *context, void *memory) {
-  (void)context;
-  (void)memory;
-}
 
 bool model_file_recognize(Bytes contents) {
   size_t size = strlen(MODEL_MAGIC);
@@ -69,10 +52,9 @@ static Status check_sum(Bytes contents) {
 }
 
 static Status decode(Module *module, Bytes contents, const ModelHeader *header, Arena *scratch) {
-  Budget budget = {scratch, BUDGET_BASE + header->graph_size * BUDGET_PER_BYTE};
-  ProtobufCAllocator allocator = {budget_allocate, budget_free, &budget};
-  const Stored__Model *model =
-      stored__model__unpack(&allocator, header->graph_size, contents.data + sizeof *header);
+  UnpackBudget budget = {scratch, BUDGET_BASE + header->graph_size * BUDGET_PER_BYTE};
+  const Stored__Model *model = unpack_within(&budget, &stored__model__descriptor,
+                                             contents.data + sizeof *header, header->graph_size);
   if (!model)
     return status_error("the file is damaged: its graph cannot be decoded");
   Bytes weights = {contents.data + weights_offset(header), header->weights_size};

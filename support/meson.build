@@ -13,4 +13,5 @@ cold_sources += files(
   'riff.c',
   'status.c',
   'suggest.c',
+  'unpack.c',
 )

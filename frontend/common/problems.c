@@ -15,6 +15,14 @@ bool problems_add(Problems *problems, Status status) {
   return false;
 }
 
+bool problems_spend(Problems *problems, size_t work) {
+  problems->work_left -= (int64_t)work;
+  return problems->work_left >= 0 ||
+         problems_add(
+             problems,
+             status_error("its functions, loops and tensors expand far beyond the file's size"));
+}
+
 Status problems_status(const Problems *problems) {
   size_t size = 1;
   for (int i = 0; i < problems->messages.count; i++)

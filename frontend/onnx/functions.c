@@ -68,7 +68,8 @@ bool onnx_call_function(OnnxNode *node) {
     onnx_refuse(node, "the function calls itself");
   else if (call->n_input > proto->n_input || call->n_output > proto->n_output)
     onnx_refuse(node, "has more inputs or outputs than its function");
-  else if (importer_spend(importer, proto->n_input + proto->n_attribute + function->default_count))
+  else if (problems_spend(&importer->problems,
+                          proto->n_input + proto->n_attribute + function->default_count))
     inline_function(node, function);
   else
     onnx_stop_at_placeholders(node, (Value *[]){module_placeholder(importer->module)}, 1);

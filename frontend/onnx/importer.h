@@ -17,7 +17,6 @@ typedef struct Importer {
   Map functions;      // "domain:name:overload" to the model's own functions
   Map external_files; // relative path to Bytes
   Problems problems;
-  int64_t work_left; // bounds the growth from inlined functions and retried loop bodies
 } Importer;
 
 typedef struct Opsets {
@@ -50,9 +49,6 @@ static inline const char *onnx_text(const char *text) {
 
 // Consumes a failure, and adds it to the list that the import ends with. True on success.
 bool importer_report(Importer *importer, Status status);
-
-// False, with the problem reported, once the model has expanded beyond all reason.
-bool importer_spend(Importer *importer, size_t work);
 
 static inline bool value_is_placeholder(const Value *value) {
   return value && value->type.dtype == DTYPE_NONE;

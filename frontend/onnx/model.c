@@ -12,13 +12,6 @@ bool importer_report(Importer *importer, Status status) {
   return problems_add(&importer->problems, status);
 }
 
-bool importer_spend(Importer *importer, size_t work) {
-  importer->work_left -= (int64_t)work;
-  return importer->work_left >= 0 ||
-         importer_report(importer,
-                         status_error("its functions and loops expand to too many nodes"));
-}
-
 static Status check_port(const Type *type) {
   if (!type_is_tensor(type))
     return status_error("is %s, but a model's inputs and outputs must be tensors",
@@ -202,8 +195,7 @@ Status onnx_import(Module *module, const Source *source) {
       .operators = {scratch},
       .functions = {scratch},
       .external_files = {scratch},
-      .problems = {{scratch}},
-      .work_left = BASE_WORK + (int64_t)source->contents.size / 16,
+      .problems = {{scratch}, .work_left = BASE_WORK + (int64_t)source->contents.size / 16},
   };
   Status status = import_model(&importer);
   arena_destroy(scratch);

@@ -17,7 +17,7 @@ void onnx_import_graph(OnnxNode *node, const Onnx__GraphProto *proto, Graph *reg
   Scope *scope = scope_create(node->scope, region);
   for (int i = 0; i < argument_count; i++)
     scope_define(scope, onnx_text(proto->input[i]->name), arguments[i]);
-  if (importer_spend(importer, proto->n_input + proto->n_initializer))
+  if (problems_spend(&importer->problems, proto->n_input + proto->n_initializer))
     scope_add_initializers(scope, proto);
   scope_import(scope, (NodeList){proto->node, proto->n_node},
                onnx_output_names(importer->scratch, proto), count, results);

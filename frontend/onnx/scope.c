@@ -86,7 +86,7 @@ void scope_import(Scope *scope, NodeList nodes, const char *const *names, int co
   Importer *importer = scope->importer;
   NodeList ordered = {0};
   bool sound =
-      importer_spend(importer, nodes.count + (size_t)count + 1) &&
+      problems_spend(&importer->problems, nodes.count + (size_t)count + 1) &&
       importer_report(
           importer, scope->depth < MAX_NESTING
                         ? onnx_order_nodes(scope, nodes, names, count, &ordered)

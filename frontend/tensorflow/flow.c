@@ -175,8 +175,8 @@ static void list_loop_needs(TfImporter *importer, TfFrame *frame, Arena *arena, 
     const TfVertex *fork = tf_skip_identities(frame->exits.items[0].vertex->inputs[0]).vertex;
     frame->condition = fork->inputs[1].vertex->inputs[0];
     Search search = {importer, importer->model->arena, frame};
-    tf_spend(importer,
-             tf_walk(arena, frame->exits.items, frame->exits.count, visit_frame, &search));
+    problems_spend(&importer->problems,
+                   tf_walk(arena, frame->exits.items, frame->exits.count, visit_frame, &search));
   }
   for (int i = 0; i < frame->entering.count; i++)
     ARRAY_PUSH(arena, needs, frame->entering.items[i]);
@@ -207,7 +207,8 @@ static bool list_branch_needs(TfScope *scope, const TfVertex *merge, const TfGua
   if (predicate && value_scalar(predicate, &truth))
     ARRAY_PUSH(arena, needs, merge->inputs[(truth != 0) != guard->value]);
   else
-    tf_spend(scope->importer, tf_walk(arena, merge->inputs, 2, visit_branch, &search));
+    problems_spend(&scope->importer->problems,
+                   tf_walk(arena, merge->inputs, 2, visit_branch, &search));
   return true;
 }
 

@@ -11,8 +11,8 @@ TfBody *tf_find_function(TfImporter *importer, const char *name) {
   TfBody linked = *body;
   Status status = tf_link_body(model->arena, &model->operators, body->function->nodes,
                                body->function->n_nodes, &linked);
-  if (!tf_spend(importer, body->function->n_nodes) |
-      !tf_report(importer, status_wrap(status, "function \"%s\"", name))) {
+  bool affordable = problems_spend(&importer->problems, body->function->n_nodes);
+  if (!tf_report(importer, status_wrap(status, "function \"%s\"", name)) || !affordable) {
     map_set(&model->functions, name, NULL);
     return NULL;
   }

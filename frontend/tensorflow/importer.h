@@ -47,8 +47,7 @@ typedef struct TfImporter {
   Problems problems;
   Map variables; // name to TfVariable
   ARRAY(TfVariable *) states;
-  bool found_state;  // a variable was assigned that had been taken for a constant
-  int64_t work_left; // bounds the growth from inlined functions and retried loop bodies
+  bool found_state; // a variable was assigned that had been taken for a constant
 } TfImporter;
 
 // One evaluation of a body, or of a branch or loop within one.
@@ -63,8 +62,6 @@ typedef struct TfScope {
 
 // Consumes a failure, and adds it to the list that the import ends with. True on success.
 bool tf_report(TfImporter *importer, Status status);
-// False, with the problem reported, once the model has expanded beyond all reason.
-bool tf_spend(TfImporter *importer, size_t work);
 // Stands for what a reported problem kept from being imported.
 TfEdge tf_failed_edge(TfImporter *importer);
 

@@ -159,9 +159,8 @@ static void add_inputs(TfScope *scope, TfPorts inputs, TfPorts outputs) {
 static TfScope *begin_import(TfModel *model, Module *module, TfPorts inputs, TfPorts outputs) {
   Arena *scratch = arena_create(model->arena);
   TfImporter *importer = ARENA_NEW(scratch, TfImporter);
-  *importer = (TfImporter){
-      model,       module,    scratch,
-      {{scratch}}, {scratch}, .work_left = BASE_WORK + (int64_t)model->source->contents.size / 4};
+  int64_t work = BASE_WORK + (int64_t)model->source->contents.size / 4;
+  *importer = (TfImporter){model, module, scratch, {{scratch}, .work_left = work}, {scratch}};
   TfScope *scope = ARENA_NEW(scratch, TfScope);
   *scope = (TfScope){importer, NULL, &model->graph, module->graph->yield, {scratch}};
   add_inputs(scope, inputs, outputs);

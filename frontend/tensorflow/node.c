@@ -40,7 +40,7 @@ TfEdge *tf_edges(const TfNode *node, int count) {
 }
 
 int tf_set_output_count(TfNode *node, int64_t count) {
-  if (count > USUAL_OUTPUTS && !tf_spend(node->scope->importer, (size_t)count)) {
+  if (count > USUAL_OUTPUTS && !problems_spend(&node->scope->importer->problems, (size_t)count)) {
     tf_stop(node);
     return 0;
   }

@@ -14,7 +14,8 @@ TfRoutine tf_function_routine(TfNode *node, const TfBody *function) {
 static TfScope *enter(TfNode *node, const TfRoutine *routine, Node *position,
                       const TfEdge *arguments) {
   TfScope *scope = tf_scope_create(node->scope, routine->function, position);
-  tf_spend(scope->importer, (size_t)routine->parameter_count + (size_t)routine->result_count);
+  problems_spend(&scope->importer->problems,
+                 (size_t)routine->parameter_count + (size_t)routine->result_count);
   for (int i = 0; i < routine->parameter_count; i++)
     tf_bind(scope, routine->parameters[i], arguments[i]);
   return scope;

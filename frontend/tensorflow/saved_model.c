@@ -1,4 +1,5 @@
 // SavedModels: a graph, its signatures, and the bundle that its restore operation reads.
+#include "frontend/common/signatures.h"
 #include "frontend/tensorflow/bundle.h"
 #include "frontend/tensorflow/node.h"
 
@@ -21,31 +22,29 @@ static const Tf__MetaGraphDef *choose_graph(const Tf__SavedModel *saved) {
   return best;
 }
 
-// The one asked for, else "serving_default", else the only one. With --output, none is needed.
+// With --output, none is needed.
 static Status choose_signature(const TfModel *model, const Tf__MetaGraphDef *meta,
                                const Tf__SignatureDef **chosen) {
-  const char *asked = model->source->signature;
-  const char *keys = "";
+  const char **keys = ARENA_ARRAY(model->arena, const char *, meta->n_signatures);
+  Tf__SignatureDef **signatures = ARENA_ARRAY(model->arena, Tf__SignatureDef *, meta->n_signatures);
   int count = 0;
   for (size_t i = 0; i < meta->n_signatures; i++) {
     const Tf__MetaGraphDef__NamedSignature *entry = meta->signatures[i];
     if (!entry->signature || strncmp(entry->key, "__saved_model_", strlen("__saved_model_")) == 0)
       continue;
-    *chosen = entry->signature;
-    if (strcmp(entry->key, asked ? asked : "serving_default") == 0)
-      return STATUS_OK;
-    keys = arena_format(model->arena, "%.2000s%s%s", keys, count++ ? ", " : "", entry->key);
+    keys[count] = entry->key;
+    signatures[count++] = entry->signature;
   }
-  if (asked)
-    return status_error("has no signature \"%s\"; it has %s", asked, count ? keys : "none");
-  if (count == 1)
+  int index;
+  Status status = signatures_choose(model->arena, model->source, keys, count, &index);
+  *chosen = index < 0 ? NULL : signatures[index];
+  if (*chosen || (model->source->output_count && !model->source->signature)) {
+    status_free(status);
     return STATUS_OK;
-  *chosen = NULL;
-  if (model->source->output_count)
-    return STATUS_OK;
-  return count ? status_error("has several signatures; choose one with --signature: %s", keys)
-               : status_error("has no signature; save it with tf.saved_model.save(..., "
-                              "signatures=...), or name its outputs with --output");
+  }
+  return status ? status
+                : status_error("has no signature; save it with tf.saved_model.save(..., "
+                               "signatures=...), or name its outputs with --output");
 }
 
 static int compare_names(const void *a, const void *b) {
@@ -107,7 +106,7 @@ static bool visit_restore(TfOutput output, void *context) {
   const Tf__Attribute *callee = tf_peek(output.vertex, "f", TF_KIND(FUNCTION));
   const TfBody *function = callee ? tf_find_function(importer, callee->function->name) : NULL;
   note_assignment(importer->model, output.vertex, NULL, NULL);
-  if (function && tf_spend(importer, (size_t)function->vertex_count))
+  if (function && problems_spend(&importer->problems, (size_t)function->vertex_count))
     for (int i = 0; i < function->vertex_count; i++)
       note_assignment(importer->model, &function->vertices[i], function, output.vertex);
   return true;
@@ -117,8 +116,9 @@ static bool visit_restore(TfOutput output, void *context) {
 // TensorFlow 2's object graphs.
 static Status find_saved_keys(TfModel *model, const Tf__MetaGraphDef *meta) {
   TfOutput restore = tf_find_output(&model->graph, meta->saver ? meta->saver->restore_op : "");
-  TfImporter importer = {model, .scratch = model->arena, .problems = {{model->arena}},
-                         .work_left = (int64_t)model->source->contents.size};
+  TfImporter importer = {
+      model, .scratch = model->arena,
+      .problems = {{model->arena}, .work_left = (int64_t)model->source->contents.size}};
   if (restore.vertex)
     tf_walk(model->arena, &restore, 1, visit_restore, &importer);
   return problems_status(&importer.problems);

@@ -6,12 +6,6 @@ bool tf_report(TfImporter *importer, Status status) {
   return problems_add(&importer->problems, status);
 }
 
-bool tf_spend(TfImporter *importer, size_t work) {
-  importer->work_left -= (int64_t)work;
-  return importer->work_left >= 0 ||
-         tf_report(importer, status_error("its functions and loops expand to too many nodes"));
-}
-
 TfEdge tf_failed_edge(TfImporter *importer) {
   return (TfEdge){module_placeholder(importer->module)};
 }
@@ -87,7 +81,7 @@ static void import_needed(TfScope *scope, Arena *arena, TfOutput root) {
   Map open = {arena};
   ARRAY(Visit) stack = {0};
   ARRAY_PUSH(arena, &stack, {.needs = {&root, 1, 1}});
-  while (stack.count && tf_spend(scope->importer, 1)) {
+  while (stack.count && problems_spend(&scope->importer->problems, 1)) {
     Visit *visit = &stack.items[stack.count - 1];
     if (visit->next < visit->needs.count) {
       TfOutput need = visit->needs.items[visit->next++];

@@ -6,7 +6,8 @@
 Frame frame_create(TfliteImporter *importer, Subgraph *subgraph, Builder *builder, Value **state,
                    int depth) {
   int count = subgraph->tensors.count;
-  tflite_spend(importer, 1 + (count + subgraph->operators.count + importer->variables.count) / 8);
+  problems_spend(&importer->problems,
+                 1 + (count + subgraph->operators.count + importer->variables.count) / 8);
   return (Frame){importer,
                  subgraph,
                  builder,
@@ -98,8 +99,8 @@ static bool find_needed_operators(Needs *needs) {
   for (int i = operators.count - 1; i >= 0; i--) {
     FlatTable operation = flat_table_at(operators, i);
     FlatVector inputs = flat_list(operation, OPERATOR_INPUTS);
-    if (!tflite_spend(importer, 1 + (int64_t)inputs.count / 4 +
-                                    flat_list(operation, OPERATOR_OUTPUTS).count / 4))
+    if (!problems_spend(&importer->problems,
+                        1 + inputs.count / 4 + flat_list(operation, OPERATOR_OUTPUTS).count / 4))
       return false;
     if (needs->operators[i] ||
         !(gives_needed_tensor(needs, operation) || changes_needed_variable(needs, operation)))
@@ -134,18 +135,18 @@ void frame_run(Frame *frame, Ints outputs, bool whole, Value **values) {
                  ARENA_ARRAY(arena, bool, (size_t)subgraph->operators.count),
                  ARENA_ARRAY(arena, bool, (size_t)importer->variables.count),
                  ARENA_ARRAY(arena, int, (size_t)subgraph->tensors.count)};
-  if (!whole && importer->work_left >= 0)
+  if (!whole && importer->problems.work_left >= 0)
     find_handles(&needs);
   for (int i = 0; i < outputs.count; i++)
     need_tensor(&needs, outputs.items[i]);
   // In a cut, a variable that is read brings in its assignment, which comes later.
   while (find_needed_operators(&needs) && !whole && importer->variables.count)
     continue;
-  for (int i = 0; i < subgraph->operators.count && importer->work_left >= 0; i++)
+  for (int i = 0; i < subgraph->operators.count && importer->problems.work_left >= 0; i++)
     if (needs.operators[i])
       frame_import_operator(frame, flat_table_at(subgraph->operators, i));
   for (int i = 0; i < outputs.count; i++)
-    if (importer->work_left < 0 ||
+    if (importer->problems.work_left < 0 ||
         !problems_add(&importer->problems, frame_value(frame, outputs.items[i], &values[i])))
       values[i] = module_placeholder(importer->module);
 }

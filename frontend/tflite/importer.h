@@ -59,7 +59,6 @@ typedef struct TfliteImporter {
   Map resources; // a resource variable's name to its number, an i32 constant
   Map constants; // finds the equal of a constant, by its place in the file or by its content
   Problems problems;
-  int64_t work_left; // bounds what shared tables, inlined subgraphs and retried loops can cost
 } TfliteImporter;
 
 // One call of a subgraph.
@@ -74,9 +73,6 @@ typedef struct Frame {
 
 // Making this many bytes of constants counts as much as importing an operator.
 #define BYTES_PER_WORK 1024
-
-// False, with the problem reported, once the model has expanded beyond all reason.
-bool tflite_spend(TfliteImporter *importer, int64_t work);
 
 // NULL if there is no such subgraph or tensor.
 Subgraph *tflite_subgraph(TfliteImporter *importer, int64_t index);

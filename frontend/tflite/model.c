@@ -1,4 +1,5 @@
 // The model as a whole: which subgraph runs, and its inputs and outputs.
+#include "frontend/common/signatures.h"
 #include "frontend/tflite/node.h"
 #include "interp/fold.h"
 #include "support/suggest.h"
@@ -8,13 +9,6 @@
 #define SCHEMA_VERSION 3
 // A model may cost this much work, plus one for each 8 bytes of it.
 #define BASE_WORK 1000000
-
-bool tflite_spend(TfliteImporter *importer, int64_t work) {
-  importer->work_left -= work;
-  return importer->work_left >= 0 ||
-         problems_add(&importer->problems,
-                      status_error("its subgraphs and tensors expand far beyond the file's size"));
-}
 
 Subgraph *tflite_subgraph(TfliteImporter *importer, int64_t index) {
   return index >= 0 && index < importer->subgraphs.count ? &importer->subgraphs.items[index] : NULL;
@@ -26,7 +20,8 @@ static void read_subgraphs(TfliteImporter *importer) {
     FlatTable table = flat_table_at(subgraphs, i);
     Subgraph subgraph = {flat_list(table, SUBGRAPH_TENSORS), flat_list(table, SUBGRAPH_INPUTS),
                          flat_list(table, SUBGRAPH_OUTPUTS), flat_list(table, SUBGRAPH_OPERATORS)};
-    if (!tflite_spend(importer, 1 + (int64_t)subgraph.tensors.count + subgraph.operators.count))
+    if (!problems_spend(&importer->problems,
+                        1 + (size_t)subgraph.tensors.count + subgraph.operators.count))
       return;
     subgraph.read = ARENA_ARRAY(importer->scratch, TfliteTensor *, (size_t)subgraph.tensors.count);
     subgraph.variables = ARENA_ARRAY(importer->scratch, int, (size_t)subgraph.tensors.count);
@@ -34,26 +29,16 @@ static void read_subgraphs(TfliteImporter *importer) {
   }
 }
 
-// The signature that is asked for, or else the only one, or else the usual default.
+// The signature's, or the first in a file without any.
 static Status choose_subgraph(TfliteImporter *importer, int *index) {
-  enum { MOST_LISTED = 50 };
   FlatVector signatures = flat_list(importer->model, MODEL_SIGNATURES);
-  const char *asked = importer->source->signature;
-  const char *keys = "";
-  *index = 0;
-  for (int i = 0; i < signatures.count && tflite_spend(importer, 16); i++) {
-    FlatTable signature = flat_table_at(signatures, i);
-    const char *key = flat_text(importer->scratch, signature, SIGNATURE_KEY);
-    *index = flat_int(signature, SIGNATURE_SUBGRAPH);
-    if (strcmp(key, asked ? asked : "serving_default") == 0)
-      return STATUS_OK;
-    if (i < MOST_LISTED)
-      keys = arena_format(importer->scratch, "%s%s\"%.100s\"", keys, i ? ", " : "", key);
-  }
-  if (asked)
-    return status_error("has no signature \"%s\"; it has %s", asked, keys[0] ? keys : "none");
-  if (signatures.count > 1)
-    return status_error("has several signatures; choose one with --signature: %s", keys);
+  const char **keys = ARENA_ARRAY(importer->scratch, const char *, (size_t)signatures.count);
+  int count = 0;
+  for (; count < signatures.count && problems_spend(&importer->problems, 16); count++)
+    keys[count] = flat_text(importer->scratch, flat_table_at(signatures, count), SIGNATURE_KEY);
+  int chosen;
+  TRY(signatures_choose(importer->scratch, importer->source, keys, count, &chosen));
+  *index = chosen < 0 ? 0 : flat_int(flat_table_at(signatures, chosen), SIGNATURE_SUBGRAPH);
   return STATUS_OK;
 }
 
@@ -189,8 +174,7 @@ Status tflite_import(Module *module, const Source *source) {
       .file = {source->contents},
       .resources = {scratch},
       .constants = {scratch},
-      .problems = {{scratch}},
-      .work_left = BASE_WORK + (int64_t)source->contents.size / 8,
+      .problems = {{scratch}, .work_left = BASE_WORK + (int64_t)source->contents.size / 8},
   };
   Status status = import_model(&importer);
   arena_destroy(scratch);

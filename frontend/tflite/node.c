@@ -23,7 +23,7 @@ void tflite_read_codes(TfliteImporter *importer) {
     for (const TfliteOperator *row = *family; row->name; row++)
       map_set(&rows, row->name, (void *)row);
   FlatVector codes = flat_list(importer->model, MODEL_OPERATOR_CODES);
-  for (int i = 0; i < codes.count && tflite_spend(importer, 16); i++) {
+  for (int i = 0; i < codes.count && problems_spend(&importer->problems, 16); i++) {
     OperatorCode code = read_code(importer->module->arena, flat_table_at(codes, i));
     // A custom operator that shares a builtin's name, all in capitals, need not share its meaning.
     if (!code.custom || strpbrk(code.name, "abcdefghijklmnopqrstuvwxyz"))

@@ -83,7 +83,7 @@ static Value *shared_constant(TfliteImporter *importer, const Type *type, Bytes 
     return value;
   __typeof__(key) place = key;
   key.by_place = false;
-  key.content = tflite_spend(importer, (int64_t)data.size / BYTES_PER_WORK)
+  key.content = problems_spend(&importer->problems, data.size / BYTES_PER_WORK)
                     ? checksum_of(data.data, data.size)
                     : 0;
   Module *module = importer->module;
@@ -103,7 +103,7 @@ static Value *shared_constant(TfliteImporter *importer, const Type *type, Bytes 
 static Status read_sparse(TfliteImporter *importer, TfliteTensor *tensor, Bytes data) {
   Arena *heap = importer->module->arena;
   DType dtype = tensor->shape.dtype;
-  if (!tflite_spend(importer, (int64_t)type_bytes(&tensor->shape) / BYTES_PER_WORK))
+  if (!problems_spend(&importer->problems, type_bytes(&tensor->shape) / BYTES_PER_WORK))
     return status_error("is too large");
   Type flat = TYPE_OF(dtype, (int64_t)data.size * 8 / dtype_bits(dtype));
   data.size = (size_t)(flat.dims[0] * dtype_bits(dtype) / 8);
@@ -140,7 +140,7 @@ static Status read_scales(TfliteImporter *importer, TfliteTensor *tensor, FlatTa
   FlatVector zero_points = flat_vector(table, QUANTIZATION_ZERO_POINT, 8);
   DType dtype = tensor->type.dtype;
   if (!scales.count || (scales.count == 1 && flat_float_at(scales, 0) == 0) ||
-      !tflite_spend(importer, scales.count / 256))
+      !problems_spend(&importer->problems, scales.count / 256))
     return STATUS_OK;
   // Older converters give a bias the axis of its weights.
   int axis = scales.count > 1 && tensor->type.rank > 1 ? flat_int(table, QUANTIZATION_AXIS) : 0;

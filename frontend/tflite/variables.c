@@ -17,7 +17,7 @@ Value *tflite_resource(TfliteImporter *importer, FlatTable operation) {
   const char *container = flat_text(scratch, options, HANDLE_CONTAINER);
   const char *name = flat_text(scratch, options, HANDLE_NAME);
   const char *key = arena_format(scratch, "%zu:%s%s", strlen(container), container, name);
-  tflite_spend(importer, (int64_t)strlen(key) / 64);
+  problems_spend(&importer->problems, strlen(key) / 64);
   Value *number = map_get(&importer->resources, key);
   if (!number) {
     Builder builder = builder_at_end(importer->module->graph, NULL);
@@ -70,7 +70,7 @@ static Value *initial_tensor(Builder *builder, const TfliteTensor *tensor) {
 
 static void run_initializers(Frame *frame, Builder *eager) {
   TfliteImporter *importer = frame->importer;
-  for (int i = 0; i < frame->subgraph->operators.count && importer->work_left >= 0; i++) {
+  for (int i = 0; i < frame->subgraph->operators.count && importer->problems.work_left >= 0; i++) {
     FlatTable operation = flat_table_at(frame->subgraph->operators, i);
     if (!tflite_is(importer, operation, "CALL_ONCE"))
       continue;
@@ -111,7 +111,7 @@ void tflite_open_state(Frame *frame) {
     const TfliteTensor *tensor =
         variable->subgraph ? variable->subgraph->read[variable->tensor] : NULL;
     if (tensor && !tensor->problem &&
-        tflite_spend(importer, (int64_t)type_bytes(&tensor->shape) / BYTES_PER_WORK))
+        problems_spend(&importer->problems, type_bytes(&tensor->shape) / BYTES_PER_WORK))
       frame->state[i] = initial_tensor(&eager, tensor);
   }
   problems_add(&importer->problems, builder_finish(&eager));

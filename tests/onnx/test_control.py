@@ -179,5 +179,5 @@ def test_recursive_function(batch):
 def test_functions_that_double_at_every_level(batch):
     level = "F{0} (a) => (b) {{ t = local.F{1}(a) b = local.F{1}(t) }}"
     functions = "".join(function(level.format(i, i + 1)) for i in range(50))
-    with pytest.raises(Refused, match="expand to too many nodes"):
+    with pytest.raises(Refused, match="expand far beyond"):
         batch.run(parse(CALL, functions=functions + function("F50 (a) => (b) { b = Identity(a) }")))

@@ -1,29 +1,26 @@
 // Branches and loops.
+#include "frontend/common/control.h"
 #include "frontend/onnx/families.h"
 #include "frontend/onnx/regions.h"
 
+typedef struct {
+  OnnxNode *node;
+  const Onnx__GraphProto *graph;
+} Branch;
+
+static void build_branch(void *context, Builder *inner, Value *const *arguments, Value **results) {
+  const Branch *branch = context;
+  onnx_import_graph(branch->node, branch->graph, inner->position->graph, arguments, 0, results,
+                    branch->node->output_count);
+}
+
 // The branch that a constant condition rules out is not looked at: it need not fit the shapes.
 static void import_if(OnnxNode *node) {
-  Builder *builder = node->builder;
-  const Onnx__GraphProto *branches[] = {onnx_graph(node, "then_branch"),
-                                        onnx_graph(node, "else_branch")};
-  if (!branches[IF_THEN] || !branches[IF_ELSE])
-    return;
-  double known;
-  if (value_scalar(node->inputs[0], &known)) {
-    onnx_import_graph(node, branches[known != 0 ? IF_THEN : IF_ELSE], node->scope->graph, NULL, 0,
-                      node->outputs, node->output_count);
-    return;
-  }
-  Value *condition = build_as_scalar(builder, node->inputs[0]);
-  Graph *regions[2];
-  for (int i = 0; i < 2; i++) {
-    regions[i] = graph_create(builder->module);
-    onnx_import_graph(node, branches[i], regions[i], NULL, 0, node->outputs, node->output_count);
-    graph_set_results(regions[i], node->outputs, node->output_count);
-  }
-  build_with_regions(builder, OP_IF, regions[IF_THEN], regions[IF_ELSE], &condition, 1,
-                     node->outputs, node->output_count);
+  Branch then_branch = {node, onnx_graph(node, "then_branch")};
+  Branch else_branch = {node, onnx_graph(node, "else_branch")};
+  if (then_branch.graph && else_branch.graph)
+    build_if(node->builder, node->inputs[0], build_branch, &then_branch, &else_branch,
+             node->outputs, node->output_count);
 }
 
 // The body's condition input is true in every iteration that runs. Without a condition to start

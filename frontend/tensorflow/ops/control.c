@@ -79,8 +79,8 @@ static void import_while(TfNode *node) {
   int count = node->input_count;
   TfRoutine condition;
   TfRoutine body;
-  if (!find_routine(node, function_name(node, "cond"), count, &condition) |
-      !find_routine(node, function_name(node, "body"), count, &body))
+  bool has_condition = find_routine(node, function_name(node, "cond"), count, &condition);
+  if (!find_routine(node, function_name(node, "body"), count, &body) || !has_condition)
     return;
   if (condition.result_count != 1 || body.result_count != count)
     tf_refuse(node, "its functions have the wrong number of results");

@@ -1,5 +1,6 @@
 // Convolutions, pools and patches. A row's variant is its number of spatial axes.
 #include "frontend/common/shapes.h"
+#include "frontend/common/transposed.h"
 #include "frontend/tensorflow/families.h"
 
 #include <math.h>
@@ -115,27 +116,6 @@ static void import_depthwise(TfNode *node) {
   node->outputs[0] = image_out(node, &geometry, result);
 }
 
-// The cells that `count` windows cover along each spatial axis, for a kernel of these sizes.
-static Value *build_reach(Builder *builder, const Window *window, Value *count, Value *kernel) {
-  Value *steps = build_binary(builder, OP_MUL, build_with_scalar(builder, OP_SUB, count, 1),
-                              build_ints(builder, window->strides));
-  Value *extent = build_binary(builder, OP_MUL, build_with_scalar(builder, OP_SUB, kernel, 1),
-                               build_ints(builder, window->dilations));
-  return build_with_scalar(builder, OP_ADD, build_binary(builder, OP_ADD, steps, extent), 1);
-}
-
-// The padding at the start of each axis, where windows reach `excess` cells past the image.
-static Value *build_start_pads(Builder *builder, const Geometry *geometry, Value *excess) {
-  if (geometry->window.padding == PADDING_EXPLICIT)
-    return build_ints(builder, (Ints){geometry->window.pads.items, geometry->axes});
-  return build_with_scalar(builder, OP_DIV, build_with_scalar(builder, OP_MAX, excess, 0), 2);
-}
-
-static Value *build_spatial_axes(Builder *builder, int count) {
-  int64_t storage[MAX_RANK];
-  return build_ints(builder, axes_between(storage, 1, 1 + count));
-}
-
 // The gradient of a convolution, cut to the sizes of the first input.
 static void convolve_back(TfNode *node, const Geometry *geometry, Value *weights, int64_t groups) {
   Builder *builder = node->builder;
@@ -143,19 +123,9 @@ static void convolve_back(TfNode *node, const Geometry *geometry, Value *weights
   Value *x = image_in(node, geometry, node->inputs[2]);
   Value *sizes = build_cast(builder, node->inputs[0], DTYPE_I64);
   int first = type_dim(&sizes->type, 0) == axes ? 0 : 1 + geometry->channels_first;
-  Value *reach = build_reach(builder, &geometry->window, build_dims(builder, x, 1, -1),
-                             build_dims(builder, weights, 2, MAX_RANK));
-  Value *excess =
-      build_binary(builder, OP_SUB, reach, build_slice(builder, sizes, 0, first, first + axes));
-  Value *starts = build_start_pads(builder, geometry, excess);
-  Value *crops = BUILD_CONCAT(builder, 0, starts, build_binary(builder, OP_SUB, excess, starts));
-  ConvAttributes conv = {{geometry->window.strides, geometry->window.dilations}, groups};
-  if (crops->constant)
-    conv.window.pads = tf_constant_ints(node, crops, "the sizes");
-  Value *result = BUILD(builder, OP_CONV_TRANSPOSE, &conv, x, weights);
-  if (!crops->constant)
-    result = BUILD(builder, OP_PAD, NULL, result, build_unary(builder, OP_NEG, crops), NULL,
-                   build_spatial_axes(builder, axes));
+  Value *result =
+      build_transposed_to_size(builder, (ConvAttributes){geometry->window, groups}, x, weights,
+                               NULL, build_slice(builder, sizes, 0, first, first + axes));
   node->outputs[0] = image_out(node, geometry, result);
 }
 
@@ -217,6 +187,27 @@ static void import_max_pool_positions(TfNode *node) {
   node->outputs[1] = build_cast(builder, positions, tf_type(node, "Targmax", DTYPE_I64));
 }
 
+// The cells that `count` windows cover along each spatial axis, for a kernel of these sizes.
+static Value *build_reach(Builder *builder, const Window *window, Value *count, Value *kernel) {
+  Value *steps = build_binary(builder, OP_MUL, build_with_scalar(builder, OP_SUB, count, 1),
+                              build_ints(builder, window->strides));
+  Value *extent = build_binary(builder, OP_MUL, build_with_scalar(builder, OP_SUB, kernel, 1),
+                               build_ints(builder, window->dilations));
+  return build_with_scalar(builder, OP_ADD, build_binary(builder, OP_ADD, steps, extent), 1);
+}
+
+// The padding at the start of each axis, where windows reach `excess` cells past the image.
+static Value *build_start_pads(Builder *builder, const Geometry *geometry, Value *excess) {
+  if (geometry->window.padding == PADDING_EXPLICIT)
+    return build_ints(builder, (Ints){geometry->window.pads.items, geometry->axes});
+  return build_with_scalar(builder, OP_DIV, build_with_scalar(builder, OP_MAX, excess, 0), 2);
+}
+
+static Value *build_spatial_axes(Builder *builder, int count) {
+  int64_t storage[MAX_RANK];
+  return build_ints(builder, axes_between(storage, 1, 1 + count));
+}
+
 static Value *pad_to_same(Builder *builder, const Geometry *geometry, Value *x, Ints kernel,
                           double padding) {
   Value *sizes = build_dims(builder, x, 1, -1);
@@ -243,7 +234,8 @@ static Value *build_patches(TfNode *node, const Geometry *geometry, Ints kernel,
     return builder_fail(builder, "windows of over %d cells are not supported", MOST_PATCH_CELLS);
   if (geometry->window.padding != PADDING_EXPLICIT)
     x = pad_to_same(builder, geometry, x, kernel, padding);
-  for (int axis = 1; axis >= 0 && tf_spend(node->scope->importer, (size_t)kernel.items[axis]);
+  for (int axis = 1;
+       axis >= 0 && problems_spend(&node->scope->importer->problems, (size_t)kernel.items[axis]);
        axis--) {
     int count = (int)kernel.items[axis];
     int64_t rate = geometry->window.dilations.items[axis];

@@ -1,5 +1,6 @@
 // Convolutions, pools and resizing. Options give widths before heights.
 #include "frontend/common/resampling.h"
+#include "frontend/common/transposed.h"
 #include "frontend/tflite/quantization.h"
 
 #include <string.h>
@@ -74,48 +75,6 @@ static void import_conv(TfliteNode *node) {
   node->outputs[0] = tflite_activate(node, result, layout->activation);
 }
 
-// What a transposed convolution cuts from its whole result to reach `size`: every start, then every
-// end. It starts where the forward convolution's padding would.
-static Value *transposed_pads(Builder *builder, const Window *window, Value *x, Value *weights,
-                              Value *size) {
-  int axes = window->strides.count;
-  Value *strides = build_ints(builder, window->strides);
-  Value *reach =
-      build_binary(builder, OP_MUL,
-                   build_with_scalar(builder, OP_SUB, build_dims(builder, weights, 2, 2 + axes), 1),
-                   build_ints(builder, window->dilations));
-  Value *last_cell = build_with_scalar(builder, OP_SUB, size, 1);
-  Value *last_input = build_with_scalar(builder, OP_SUB, build_dims(builder, x, 1, 1 + axes), 1);
-  Value *whole =
-      build_binary(builder, OP_ADD, build_binary(builder, OP_MUL, last_input, strides), reach);
-  Value *starts = build_fill(builder, DTYPE_I64, 0, build_size(builder, axes));
-  if (window->padding != PADDING_EXPLICIT) {
-    Value *total =
-        build_binary(builder, OP_SUB, reach, build_binary(builder, OP_MOD, last_cell, strides));
-    starts = build_with_scalar(builder, OP_DIV, build_with_scalar(builder, OP_MAX, total, 0), 2);
-  }
-  Value *excess = build_binary(builder, OP_SUB, whole, last_cell);
-  return BUILD_CONCAT(builder, 0, starts, build_binary(builder, OP_SUB, excess, starts));
-}
-
-static Value *build_transposed(Builder *builder, Window window, Value *x, Value *weights,
-                               Value *bias, Value *size) {
-  ConvAttributes conv = {window};
-  Value *pads = transposed_pads(builder, &conv.window, x, weights, size);
-  conv.window.padding = PADDING_EXPLICIT;
-  int64_t amounts[2 * MOST_AXES];
-  int64_t axes[MAX_RANK];
-  int count;
-  if (value_ints(pads, amounts, COUNT_OF(amounts), &count)) {
-    conv.window.pads = (Ints){amounts, count};
-    return BUILD(builder, OP_CONV_TRANSPOSE, &conv, x, weights, bias);
-  }
-  Value *result = BUILD(builder, OP_PAD, NULL, BUILD(builder, OP_CONV_TRANSPOSE, &conv, x, weights),
-                        build_unary(builder, OP_NEG, pads), NULL,
-                        build_ints(builder, axes_between(axes, 1, 1 + window.strides.count)));
-  return build_add_optional(builder, result, bias);
-}
-
 static void import_transposed_conv(TfliteNode *node) {
   enum { SHAPE, WEIGHTS, INPUT, BIAS };
   Builder *builder = node->builder;
@@ -125,7 +84,8 @@ static void import_transposed_conv(TfliteNode *node) {
   Value *weights = read_weights(node, layout);
   Value *bias = tflite_bias(node, BIAS, INPUT, WEIGHTS);
   Value *size = build_slice(builder, build_index_vector(builder, node->inputs[SHAPE]), 0, 1, -1);
-  Value *result = build_transposed(builder, window, node->inputs[INPUT], weights, bias, size);
+  Value *result = build_transposed_to_size(builder, (ConvAttributes){window}, node->inputs[INPUT],
+                                           weights, bias, size);
   node->outputs[0] = tflite_activate(node, result, layout->activation);
 }
 
@@ -169,8 +129,8 @@ static void import_mediapipe_transposed_conv(TfliteNode *node) {
       build_binary(builder, OP_ADD, build_ints(builder, (Ints){to->dims + 1, 2}),
                    build_binary(builder, OP_MUL, more, build_ints(builder, window.strides)));
   Value *weights = read_weights(node, &layouts[TRANSPOSED_2D]);
-  node->outputs[0] =
-      build_transposed(builder, window, x, weights, tflite_bias(node, BIAS, INPUT, WEIGHTS), size);
+  node->outputs[0] = build_transposed_to_size(builder, (ConvAttributes){window}, x, weights,
+                                              tflite_bias(node, BIAS, INPUT, WEIGHTS), size);
 }
 
 static Value *pooled(TfliteNode *node, Op op, Value *x) {
