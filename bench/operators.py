@@ -103,8 +103,8 @@ def elementwise() -> Cases:
     for op in unary.split():
         yield f"{op} f4", partial(on_matrices, op=op, dtype="f4", low=0.01, high=0.99)
     for dtype in "f2", "f8":
-        for op in "Sqrt", "Tanh", "Relu":
-            yield f"{op} {dtype}", partial(on_matrices, op=op, dtype=dtype)
+        for op in "Sqrt", "Tanh", "Relu", "Exp", "Sigmoid":
+            yield f"{op} {dtype}", partial(on_matrices, op=op, dtype=dtype, high=9)
     binary = {
         "Add": "f2 f8 i1 u1 i2 i4 i8",
         "Mul": "f4 f8 u4",
@@ -138,11 +138,11 @@ def reductions() -> Cases:
         for dtype in "i4", "i8", "f8", "f2":
             yield f"ReduceSum {place} {dtype}", on_image("ReduceSum", axes, dtype=dtype)
         yield f"ReduceMax {place} i8", on_image("ReduceMax", axes, dtype="i8")
-        for dtype in "f4", "i4":
+        for dtype in "f4", "i4", "u1":
             yield f"ArgMax {place} {dtype}", on_image("ArgMax", dtype=dtype, axis=axes[0])
         for dtype in "f4", "i8":
             yield f"CumSum {place} {dtype}", on_image("CumSum", axes[0], dtype=dtype)
-        for op in "LogSoftmax", "Hardmax", "LpNormalization":
+        for op in "Softmax", "LogSoftmax", "Hardmax", "LpNormalization":
             yield f"{op} {place}", on_image(op, axis=axes[0])
         yield f"TopK {place}", on_image("TopK", [3], axis=axes[0], results=2)
     yield (
@@ -164,6 +164,11 @@ def channel_shuffle(g: Graph) -> str:
     _, channels, height, width = g.image()
     x = g.input((1, 4, channels, height, width))
     return g.op("Transpose", x, perm=[0, 2, 1, 3, 4])
+
+
+def joined(g: Graph, axis: int) -> str:
+    shape = g.image()
+    return g.op("Concat", g.input(shape), g.input(shape), axis=axis)
 
 
 def one_hot(g: Graph) -> str:
@@ -192,6 +197,10 @@ def movement() -> Cases:
         yield f"Gather {axis}", on_image("Gather", [3, 1, 2, 0, 4], axis=axis)
     for mode in "constant", "reflect", "edge":
         yield f"Pad {mode}", on_image("Pad", [0, 0, 2, 2, 0, 0, 2, 2], mode=mode)
+    for axis in 1, 3:
+        yield f"Concat {axis}", partial(joined, axis=axis)
+        yield f"Split {axis}", on_image("Split", axis=axis, results=2, num_outputs=2)
+    yield "Expand", on_image("Expand", [3, 1, 1, 1])
     yield "Tile", on_image("Tile", [1, 1, 2, 2])
     yield "Trilu", on_image("Trilu")
     yield (
@@ -234,9 +243,9 @@ def grid_sample(g: Graph, channels: int, **attributes: Any) -> str:
     return g.op("GridSample", g.input((1, channels, *sides)), g.input((1, *sides, 2)), **attributes)
 
 
-def normalized(g: Graph, op: str, count: int) -> str:
+def normalized(g: Graph, op: str, count: int, axis: int = 1) -> str:
     shape = g.image()
-    return g.op(op, g.input(shape), *(g.weights(shape[1], low=1) for _ in range(count)))
+    return g.op(op, g.input(shape), *(g.weights(shape[axis], low=1) for _ in range(count)))
 
 
 def images() -> Cases:
@@ -258,6 +267,7 @@ def images() -> Cases:
     yield "LRN", on_image("LRN", size=5)
     yield "BatchNormalization", partial(normalized, op="BatchNormalization", count=4)
     yield "InstanceNormalization", partial(normalized, op="InstanceNormalization", count=2)
+    yield "LayerNormalization", partial(normalized, op="LayerNormalization", count=2, axis=-1)
     yield "NonMaxSuppression", suppression
     yield "RoiAlign", partial(roi_align, sampling_ratio=2)
     yield "RoiAlign adaptive", roi_align
@@ -276,6 +286,28 @@ def convolution(g: Graph, dtype: str) -> str:
     return g.op("MaxPool", g.op("Relu", x), kernel_shape=[2, 2])
 
 
+def layer(g: Graph) -> str:
+    rows, depth = g.matrix()
+    weights = g.weights((depth, depth), "f8"), g.weights(depth, "f8")
+    return g.op("Relu", g.op("Gemm", g.input((rows // 4, depth), "f8"), *weights, transB=1))
+
+
+def depthwise(g: Graph) -> str:
+    shape = g.image()
+    return g.op("Conv", g.input(shape), g.weights((shape[1], 1, 3, 3)), group=shape[1])
+
+
+def transposed(g: Graph) -> str:
+    shape = g.image()
+    return g.op("ConvTranspose", g.input(shape), g.weights((shape[1], 8, 4, 4)), strides=[2, 2])
+
+
+def recurrent(g: Graph, op: str, gates: int) -> str:
+    cells = g.extent(16, 128)
+    weights = (g.weights((1, gates * cells, cells)) for _ in range(2))
+    return g.op(op, g.input((g.extent(4, 32), 1, cells)), *weights, hidden_size=cells)
+
+
 def einsum(g: Graph, equation: str) -> str:
     sizes = {letter: g.extent(6, 32) for letter in sorted(set(equation))}
     terms = equation.partition("->")[0].split(",")
@@ -292,9 +324,15 @@ def spectrogram(g: Graph) -> str:
 
 
 def products() -> Cases:
-    for dtype in "f2", "f8", "i4":
+    for dtype in "f4", "f2", "f8", "i4", "i8":
         yield f"MatMul {dtype}", partial(dense, dtype=dtype)
-    yield "Conv f2", partial(convolution, dtype="f2")
+    yield "Gemm f8", layer
+    for dtype in "f4", "f2":
+        yield f"Conv {dtype}", partial(convolution, dtype=dtype)
+    yield "Conv depthwise", depthwise
+    yield "ConvTranspose", transposed
+    for op, gates in ("RNN", 1), ("GRU", 3), ("LSTM", 4):
+        yield op, partial(recurrent, op=op, gates=gates)
     for equation in (
         "bhid,bhjd->bhij",
         "bchw,bkc->bkhw",
@@ -308,7 +346,36 @@ def products() -> Cases:
     yield "STFT", spectrogram
 
 
+def scaling(g: Graph, scale: float = 1 / 64) -> tuple[str, str]:
+    return g.constant(scale, "f4"), g.constant(128, "u1")
+
+
+def conversion(g: Graph, op: str, dtype: str) -> str:
+    return g.op(op, g.input(g.matrix(), dtype, 0, 3), *scaling(g))
+
+
+def integer_product(g: Graph) -> str:
+    rows, depth = g.matrix()
+    weights = g.constant(g.random.integers(-63, 64, (depth, depth)), "i1")
+    return g.op("MatMulInteger", g.input((rows // 4, depth), "u1", 0, 255), weights)
+
+
+def integer_convolution(g: Graph) -> str:
+    shape = g.image()
+    weights = g.constant(g.random.integers(-63, 64, (32, shape[1], 3, 3)), "i1")
+    filters = weights, g.constant(1 / 64, "f4"), g.constant(0, "i1")
+    return g.op("QLinearConv", g.input(shape, "u1", 0, 255), *scaling(g), *filters, *scaling(g, 1))
+
+
+def quantized() -> Cases:
+    yield "QuantizeLinear", partial(conversion, op="QuantizeLinear", dtype="f4")
+    yield "DequantizeLinear", partial(conversion, op="DequantizeLinear", dtype="u1")
+    yield "DynamicQuantizeLinear", on_image("DynamicQuantizeLinear", results=3)
+    yield "MatMulInteger", integer_product
+    yield "QLinearConv", integer_convolution
+
+
 def all_cases() -> Cases:
-    for family in elementwise, reductions, movement, images, products:
+    for family in elementwise, reductions, movement, images, products, quantized:
         for name, case in family():
             yield f"{family.__name__}/{name}", case

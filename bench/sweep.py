@@ -17,13 +17,14 @@ import onnxruntime
 
 from bench.operators import Case, Graph, all_cases
 
-SECONDS_PER_CASE = 0.004
+SECONDS_PER_ROUND = 0.001
+ROUNDS = 3
 FEWEST_RUNS = 2
 
 
 def shortest_us(run: Callable[[], object]) -> float:
     times: list[float] = []
-    while len(times) < FEWEST_RUNS or sum(times) < SECONDS_PER_CASE:
+    while len(times) < FEWEST_RUNS or sum(times) < SECONDS_PER_ROUND:
         start = time.perf_counter()
         run()
         times.append(time.perf_counter() - start)
@@ -50,7 +51,8 @@ def measure(case: Case, graph: Graph) -> tuple[float, float, bool]:
     compiled = aclc.compile(model, threads=1)
     runs = lambda: compiled.run_in_order(graph.inputs), lambda: peer.run(None, graph.inputs)
     right = all(map(agree, runs[0](), runs[1]()))
-    return shortest_us(runs[0]), shortest_us(runs[1]), right
+    ours, theirs = np.min([list(map(shortest_us, runs)) for _ in range(ROUNDS)], axis=0)
+    return ours, theirs, right
 
 
 def main() -> int:

@@ -1,93 +1,94 @@
 // Operators on the boxes of detection networks.
 #include "interp/arithmetic.h"
+#include "interp/ranking.h"
 #include "ir/sampling.h"
 #include "support/array.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 typedef struct {
-  double score;
   int64_t index;
   double low[2], high[2];
 } Candidate;
 
 typedef ARRAY(int64_t) Indices;
 
-static int by_score(const void *first, const void *second) {
-  const Candidate *a = first;
-  const Candidate *b = second;
-  if (a->score != b->score)
-    return a->score > b->score ? -1 : 1;
-  return a->index < b->index ? -1 : 1;
-}
-
 // Rounded as the threshold that it is compared with was.
 static double overlap(const Candidate *a, const Candidate *b, DType precision) {
   double shared = 1;
+  bool meet = true;
   for (int axis = 0; axis < 2; axis++) {
     double high = a->high[axis] < b->high[axis] ? a->high[axis] : b->high[axis];
     double low = a->low[axis] > b->low[axis] ? a->low[axis] : b->low[axis];
-    if (!(high > low))
-      return 0;
+    meet &= high > low;
     shared *= high - low;
   }
+  if (!meet)
+    return 0;
   double both = (a->high[0] - a->low[0]) * (a->high[1] - a->low[1]) +
                 (b->high[0] - b->low[0]) * (b->high[1] - b->low[1]);
   double ratio = shared > 0 ? shared / (both - shared) : 0;
   return precision == DTYPE_F64 ? ratio : (float)ratio;
 }
 
-// The boxes that pass the threshold in one row of the scores, best first.
-static int64_t find_candidates(const Evaluation *evaluation, int64_t row, Candidate *candidates) {
-  const Tensor *boxes = evaluation->operands[SUPPRESSION_BOXES];
+// A heap of the boxes that pass the threshold in one row of the scores. Its root is the best, and
+// of equal ones the first, so indices are negated.
+static int64_t rank_boxes(const Evaluation *evaluation, int64_t row, Ranked *heap) {
   const Tensor *scores = evaluation->operands[SUPPRESSION_SCORES];
   const Tensor *threshold = evaluation->operands[SUPPRESSION_THRESHOLD];
+  double least = threshold ? tensor_get(threshold, 0) : 0;
   int64_t box_count = scores->type.dims[2];
   int64_t count = 0;
   for (int64_t index = 0; index < box_count; index++) {
     double score = tensor_get(scores, row * box_count + index);
-    if (isnan(score) || (threshold && !(score > tensor_get(threshold, 0))))
-      continue;
-    Candidate *candidate = &candidates[count++];
-    *candidate = (Candidate){score, index};
-    for (int axis = 0; axis < 2; axis++) {
-      int64_t at = (row / scores->type.dims[1] * box_count + index) * 4 + axis;
-      double first = tensor_get(boxes, at);
-      double second = tensor_get(boxes, at + 2);
-      candidate->low[axis] = first < second ? first : second;
-      candidate->high[axis] = first < second ? second : first;
-    }
+    if (threshold ? score > least : !isnan(score))
+      heap[count++] = (Ranked){sort_key(scores, row * box_count + index), -index};
   }
-  qsort(candidates, (size_t)count, sizeof *candidates, by_score);
+  for (int64_t slot = count / 2 - 1; slot >= 0; slot--)
+    heap_sink(heap, count, slot, heap[slot]);
   return count;
 }
 
-// Moves the boxes that are kept to the front, and counts them.
-static int64_t suppress(const Evaluation *evaluation, Candidate *candidates, int64_t count) {
+static Candidate read_box(const Evaluation *evaluation, int64_t row, int64_t index) {
+  const Tensor *boxes = evaluation->operands[SUPPRESSION_BOXES];
+  const Type *scores = &evaluation->operands[SUPPRESSION_SCORES]->type;
+  Candidate box = {index};
+  for (int axis = 0; axis < 2; axis++) {
+    int64_t at = (row / scores->dims[1] * scores->dims[2] + index) * 4 + axis;
+    double first = tensor_get(boxes, at);
+    double second = tensor_get(boxes, at + 2);
+    box.low[axis] = first < second ? first : second;
+    box.high[axis] = first < second ? second : first;
+  }
+  return box;
+}
+
+// Lists the boxes of a row that are kept, best first, and counts them.
+static int64_t suppress(const Evaluation *evaluation, int64_t row, Ranked *heap, Candidate *kept) {
   const Tensor *limit = evaluation->operands[SUPPRESSION_OVERLAP];
   int64_t most = tensor_get_int(evaluation->operands[SUPPRESSION_MOST], 0);
   double allowed = tensor_get(limit, 0);
-  int64_t kept = 0;
-  for (int64_t i = 0; i < count && kept < most; i++) {
+  int64_t count = 0;
+  for (int64_t left = rank_boxes(evaluation, row, heap); left > 0 && count < most; left--) {
+    Candidate box = read_box(evaluation, row, -heap_pop(heap, left).index);
     int64_t other = 0;
-    while (other < kept &&
-           !(overlap(&candidates[i], &candidates[other], limit->type.dtype) > allowed))
+    while (other < count && !(overlap(&box, &kept[other], limit->type.dtype) > allowed))
       other++;
-    if (other == kept)
-      candidates[kept++] = candidates[i];
+    if (other == count)
+      kept[count++] = box;
   }
-  return kept;
+  return count;
 }
 
 Status evaluate_non_max_suppression(Evaluation *evaluation) {
   const Type *scores = &evaluation->operands[SUPPRESSION_SCORES]->type;
   int64_t rows = type_count(scores) ? type_span(scores, 0, 2) : 0;
-  Candidate *candidates =
-      ARENA_ARRAY(evaluation->scratch, Candidate, rows ? (size_t)scores->dims[2] : 0);
+  size_t box_count = rows ? (size_t)scores->dims[2] : 0;
+  Ranked *heap = ARENA_ARRAY(evaluation->scratch, Ranked, box_count);
+  Candidate *candidates = ARENA_ARRAY(evaluation->scratch, Candidate, box_count);
   Indices selected = {0};
   for (int64_t row = 0; row < rows; row++) {
-    int64_t kept = suppress(evaluation, candidates, find_candidates(evaluation, row, candidates));
+    int64_t kept = suppress(evaluation, row, heap, candidates);
     for (int64_t i = 0; i < kept; i++) {
       ARRAY_PUSH(evaluation->scratch, &selected, row / scores->dims[1]);
       ARRAY_PUSH(evaluation->scratch, &selected, row % scores->dims[1]);

@@ -14,6 +14,7 @@ runtime_sources += files(
   'linear.c',
   'quantize.c',
   'random.c',
+  'ranking.c',
   'recurrent.c',
   'fixed_point.c',
   'integer_lstm.c',

@@ -17,6 +17,7 @@ kernel_sources += files(
   'cpu/matrix/shallow.c',
   'cpu/matrix/sparse.c',
   'cpu/matrix/strip.c',
+  'cpu/matrix/typed.c',
   'cpu/matrix/unpacked.c',
   'cpu/probe.c',
   'cpu/recurrent/product.c',

@@ -48,6 +48,8 @@ runtime_sources += files(
   'steps/matrix/blocks.c',
   'steps/matrix/linear.c',
   'steps/matrix/matmul.c',
+  'steps/matrix/matrices.c',
+  'steps/matrix/typed.c',
   'steps/matrix/paired_blocks.c',
   'steps/matrix/product.c',
   'steps/matrix/weights.c',

@@ -108,6 +108,58 @@ INLINE void transpose_words(CopyAxis rows, CopyAxis columns, const char *source,
       }
 }
 
+// Interleaves the first or second halves of two quads of elements of 1 or 2 bytes.
+INLINE Quad zip_small(Quad a, Quad b, int half, int64_t size) {
+  typedef uint8_t Bytes __attribute__((vector_size(sizeof(Quad))));
+  typedef uint16_t Shorts __attribute__((vector_size(sizeof(Quad))));
+#define ZIP_2(at, count) (at), (at) + (count), (at) + 1, (at) + 1 + (count)
+#define ZIP_4(at, count) ZIP_2(at, count), ZIP_2((at) + 2, count)
+  if (size == 2)
+    return (Quad)(half ? SHUFFLE(Shorts, a, b, ZIP_4(4, 8)) : SHUFFLE(Shorts, a, b, ZIP_4(0, 8)));
+  return (Quad)(half ? SHUFFLE(Bytes, a, b, ZIP_4(8, 16), ZIP_4(12, 16))
+                     : SHUFFLE(Bytes, a, b, ZIP_4(0, 16), ZIP_4(4, 16)));
+}
+
+// A square of such elements, whose rows are one quad each.
+INLINE void transpose_small_tile(const char *source, int64_t source_stride, char *target,
+                                 int64_t target_stride, int64_t size) {
+  const int64_t side = sizeof(Quad) / size;
+  const int rounds = size == 1 ? 4 : 3;
+  Quad rows[sizeof(Quad)], zipped[sizeof(Quad)];
+  UNROLL
+  for (int64_t i = 0; i < side; i++, source += source_stride)
+    rows[i] = quad_load(source);
+  UNROLL
+  for (int round = 0; round < rounds; round++) {
+    UNROLL
+    for (int i = 0; i < side; i++)
+      zipped[i] = zip_small(rows[i / 2], rows[(i + side) / 2], i % 2, size);
+    UNROLL
+    for (int i = 0; i < side; i++)
+      rows[i] = zipped[i];
+  }
+  UNROLL
+  for (int64_t i = 0; i < side; i++, target += target_stride)
+    quad_store(target, rows[i]);
+}
+
+// For at least a tile; the last ones overlap their neighbours.
+static void transpose_small(CopyAxis rows, CopyAxis columns, const char *source, char *target,
+                            int64_t size) {
+  int64_t side = (int64_t)sizeof(Quad) / size;
+  for (int64_t y = 0; y < rows.count; y += side)
+    for (int64_t x = 0; x < columns.count; x += side) {
+      int64_t row = min_int(y, rows.count - side);
+      int64_t column = min_int(x, columns.count - side);
+      const char *from = source + row * size + column * columns.source_stride;
+      char *to = target + row * rows.target_stride + column * size;
+      if (size == 1)
+        transpose_small_tile(from, columns.source_stride, to, rows.target_stride, 1);
+      else
+        transpose_small_tile(from, columns.source_stride, to, rows.target_stride, 2);
+    }
+}
+
 // Two planes of at least four words become dense pairs, and back. The last quads may overlap.
 static void zip_pairs(const char *source, int64_t plane_stride, int64_t count, char *target) {
   for (int64_t done = 0; done < count; done += 4) {
@@ -211,6 +263,11 @@ static void copy(const CopyBlock *block, const char *source, char *target) {
   if (columns.target_stride == size) {
     if (size == WORD && rows.source_stride == WORD && try_transpose(rows, columns, source, target))
       return;
+    if (size <= 2 && rows.source_stride == size &&
+        min_int(rows.count, columns.count) * size >= (int64_t)sizeof(Quad)) {
+      transpose_small(rows, columns, source, target, size);
+      return;
+    }
     if (size == 1 && rows.source_stride == 1 && columns.count == 3 && rows.target_stride == 3) {
       zip_byte_triples(rows, columns, source, target);
       return;

@@ -5,7 +5,7 @@
 #define STEP_KINDS(X) \
   X(bottleneck) \
   X(depthwise) \
-  X(pool) \
+  X(pool) X(pool_indices) \
   X(pad) \
   X(gather) \
   X(scatter) \
@@ -13,6 +13,7 @@
   X(resize) \
   X(tile) \
   X(matmul) X(half_conv) X(winograd) X(groups) X(stem) X(conv) X(spread) X(conv_transpose) \
+  X(typed_matmul) \
   X(elementwise) \
   X(integer_depthwise) X(integer_conv) X(integer_matmul) X(integer_binary) X(integer_lstm) \
   X(integer_batches) X(integer_bottleneck) \

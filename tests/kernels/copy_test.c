@@ -27,6 +27,12 @@ KERNEL_TEST(copy, few_channels, 400) {
   check_copy(trial, trial_input(trial, type, 0, 250));
 }
 
+KERNEL_TEST(copy, small_elements, 100) {
+  DType dtype = (DType)PICK_FROM(trial, DTYPE_U8, DTYPE_I16);
+  check_copy(trial,
+             trial_input(trial, TYPE_OF(dtype, pick(trial, 7, 50), pick(trial, 7, 50)), 0, 250));
+}
+
 KERNEL_TEST(copy, large, 20) {
   Type type = pick_type(trial, pick_dtype(trial), 3, 20);
   type.dims[pick(trial, 0, 2)] = 1;

@@ -59,9 +59,9 @@ KERNEL_TEST(elementwise, sine_near_its_zeros, 2) {
 }
 
 // Every edge case against every other.
-KERNEL_TEST(elementwise, float_pairs, 12) {
-  static const Op ops[] = {OP_ADD, OP_SUB,   OP_MUL,   OP_DIV,   OP_POW,  OP_MAX,
-                           OP_MIN, OP_PRELU, OP_ATAN2, OP_EQUAL, OP_LESS, OP_LESS_EQUAL};
+KERNEL_TEST(elementwise, float_pairs, 13) {
+  static const Op ops[] = {OP_ADD,   OP_SUB,   OP_MUL,   OP_DIV,  OP_POW,        OP_MAX, OP_MIN,
+                           OP_PRELU, OP_ATAN2, OP_EQUAL, OP_LESS, OP_LESS_EQUAL, OP_FMOD};
   Value *a = sweep(trial, 101);
   Value *b = sweep(trial, 67);
   b->type = trial_tensor(trial, b)->type = TYPE_OF(DTYPE_F32, 67, 1);
@@ -170,6 +170,20 @@ KERNEL_TEST(elementwise, other_floats, 120) {
         build_value(trial->builder, op, &(UnaryAttributes){-2, 3}, operands,
                     op_info(op)->most_operands),
         .kind = "elementwise");
+}
+
+KERNEL_TEST(elementwise, remainders_are_exact, 4) {
+  Value *a = trial_input(trial, TYPE_OF(DTYPE_F32, 2000), -1e8, 1e8);
+  Value *b = trial_input(trial, TYPE_OF(DTYPE_F32, 2000), -pow(100, trial->round), 0);
+  CHECK(trial, build_binary(trial->builder, OP_FMOD, a, b), .kind = "elementwise");
+}
+
+KERNEL_TEST(elementwise, functions_of_doubles, 6) {
+  static const Op ops[] = {OP_EXP, OP_SIGMOID, OP_TANH};
+  Value *x = trial->round < 3 ? sweep_of(trial, DTYPE_F64, 3001)
+                              : trial_input(trial, TYPE_OF(DTYPE_F64, 3001), -760, 720);
+  CHECK(trial, build_unary(trial->builder, ops[trial->round % 3], x), .kind = "elementwise",
+        .relative = 4 * DBL_EPSILON, .absolute = trial->round % 3 == 1 ? DBL_MIN : DBL_TRUE_MIN);
 }
 
 // The product or the sum is sometimes read twice, and must then not be merged away.

@@ -97,7 +97,9 @@ KERNEL_TEST(indexing, slices, 120) {
 
 // Few distinct values, so that there are ties.
 KERNEL_TEST(indexing, top_k, 120) {
-  Type type = pick_type(trial, trial->round % 2 ? DTYPE_F32 : DTYPE_I32, (int)pick(trial, 1, 3), 9);
+  DType dtype =
+      trial->round % 2 ? DTYPE_F32 : (DType)PICK_FROM(trial, DTYPE_I32, DTYPE_U8, DTYPE_I8);
+  Type type = pick_type(trial, dtype, (int)pick(trial, 1, 3), 9);
   int64_t axis = pick(trial, -type.rank, -1);
   int64_t length = type.dims[type.rank + axis] *= trial->round % 5 ? 1 : 200;
   Value *x = trial_input(trial, type, 0, 1);

@@ -29,6 +29,7 @@ kernel_test_sources = files(
   'resize_test.c',
   'sampling_test.c',
   'scan_test.c',
+  'typed_test.c',
 )
 
 kernel_tests = executable('kernel_tests', kernel_test_sources, dependencies: compiler_internals)

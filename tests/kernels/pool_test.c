@@ -3,6 +3,13 @@
 #include <math.h>
 
 static void check_pool(Trial *trial, Value *x, PoolAttributes *attributes) {
+  if (trial->round % 4 == 2) {
+    Tensor *elements = trial_tensor(trial, x);
+    for (int64_t i = 0; i < tensor_count(elements); i++) // for ties, also at the lowest value
+      tensor_set(elements, i, log(fabs(round(tensor_get(elements, i)))));
+    CHECK(trial, BUILD(trial->builder, OP_MAX_POOL_INDICES, attributes, x), .kind = "pool_indices");
+    return;
+  }
   bool averages = trial->round % 2;
   if (averages && pick(trial, 0, 1))
     attributes->activation.function = FUNCTION_RELU;

@@ -1,11 +1,6 @@
 #include "kernels/cpu/elementwise/activation.h"
 
-#include "kernels/cpu/vector/math.h"
-
-// Of a right triangle whose hypotenuse is 1.
-INLINE Vector other_leg(Vector x) {
-  return vector_sqrt((1 - x) * (1 + x));
-}
+#include "kernels/cpu/vector/rare_math.h"
 
 INLINE Vector evaluate(CurveKind kind, Vector x, float alpha, float beta) {
   // clang-format off
@@ -30,15 +25,15 @@ INLINE Vector evaluate(CurveKind kind, Vector x, float alpha, float beta) {
   case CURVE_SIN: return vector_sin(x);
   case CURVE_COS: return vector_cos(x);
   case CURVE_TAN: return vector_sin(x) / vector_cos(x);
-  case CURVE_ASIN: return vector_atan2(x, other_leg(x));
-  case CURVE_ACOS: return vector_atan2(other_leg(x), x);
+  case CURVE_ASIN: return vector_asin(x);
+  case CURVE_ACOS: return vector_acos(x);
   case CURVE_ATAN: return vector_atan2(x, vector_splat(1));
-  case CURVE_SINH: return vector_map(sinhf, x);
-  case CURVE_COSH: return vector_map(coshf, x);
+  case CURVE_SINH: return vector_sinh(x);
+  case CURVE_COSH: return vector_cosh(x);
   case CURVE_TANH: return vector_tanh(x);
-  case CURVE_ASINH: return vector_map(asinhf, x);
-  case CURVE_ACOSH: return vector_map(acoshf, x);
-  case CURVE_ATANH: return vector_map(atanhf, x);
+  case CURVE_ASINH: return vector_asinh(x);
+  case CURVE_ACOSH: return vector_acosh(x);
+  case CURVE_ATANH: return vector_atanh(x);
   case CURVE_LEAKY_RELU: return vector_select(x < 0, x * alpha, x);
   case CURVE_SIGMOID: return vector_sigmoid(x);
   case CURVE_HARD_SIGMOID: return vector_clamp(x * alpha + beta, 0, 1);

@@ -16,13 +16,13 @@
 #endif
 
 // The compiler turns a loop of this many independent turns into vector code.
-#define GROUP 32
+#define LOOP_TURNS 32
 
 // Does `statement` for each index `at` below `count`.
 #define FOR_EACH_ELEMENT(at, statement)                                                            \
   int64_t done = 0;                                                                                \
-  for (; done + GROUP <= count; done += GROUP) {                                                   \
-    INDEPENDENT for (int turn = 0; turn < GROUP; turn++) {                                         \
+  for (; done + LOOP_TURNS <= count; done += LOOP_TURNS) {                                         \
+    INDEPENDENT for (int turn = 0; turn < LOOP_TURNS; turn++) {                                    \
       int64_t at = done + turn;                                                                    \
       statement;                                                                                   \
     }                                                                                              \

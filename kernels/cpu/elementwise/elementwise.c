@@ -1,7 +1,7 @@
 #include "kernels/cpu/elementwise/elementwise.h"
 
 #include "kernels/cpu/elementwise/element_loop.h"
-#include "kernels/cpu/vector/math.h"
+#include "kernels/cpu/vector/doubles.h"
 
 // `expression` is of the vectors a and b.
 #define FLOAT_LOOP(name, expression)                                                               \
@@ -20,6 +20,20 @@
       name##_vector((float *)target + i, a + i, b + i, (int)(count - i));                          \
   }
 
+// In f64 it is exact while the quotient is short.
+__attribute__((noinline)) static Vector truncated_remainder(Vector a, Vector b) {
+  if (vector_any(~((vector_abs(a) < vector_abs(b) * 0x1p28F) & (vector_abs(b) < INFINITY)))) {
+    for (int lane = 0; lane < LANES; lane++)
+      a[lane] = fmodf(a[lane], b[lane]);
+    return a;
+  }
+  IntVector times = __builtin_convertvector(vector_widen(a) / vector_widen(b), IntVector);
+  DoubleVector rest =
+      vector_widen(a) - __builtin_convertvector(times, DoubleVector) * vector_widen(b);
+  return vector_with_sign(vector_abs(vector_narrow(rest)), a);
+}
+
+FLOAT_LOOP(fmod_F32, truncated_remainder(a, b))
 FLOAT_LOOP(add_F32, a + b)
 FLOAT_LOOP(sub_F32, a - b)
 FLOAT_LOOP(mul_F32, (a * b))
@@ -72,10 +86,35 @@ static void multiply_add_relu(LOOP_PARAMETERS) {
   [OPERATION_AND] = and_##id, [OPERATION_OR] = or_##id, [OPERATION_XOR] = xor_##id,                \
   [OPERATION_NOT] = not_##id
 
-INLINE int64_t floored_remainder(int64_t a, int64_t b) {
-  int64_t remainder = b == 0 || b == -1 ? 0 : a % b;
-  return remainder != 0 && (remainder < 0) != (b < 0) ? remainder + b : remainder;
+// The divisor is positive or below -1. Only doubles are divided a vector at a time, and they are
+// exact here.
+INLINE int32_t divide_I32(int32_t a, int32_t b) {
+  return (int32_t)((double)a / b);
 }
+
+INLINE int64_t divide_I64(int64_t a, int64_t b) {
+  return a / b;
+}
+
+// Dividing by 0 or -1 might trap, so 1 takes their place. That leaves no remainder.
+#define DIVISIONS(id, Type, Unsigned)                                                              \
+  INLINE Type divisor_##id(Type b) {                                                               \
+    return b + ((1 - (Unsigned)b) & (0 - (Unsigned)((Unsigned)b + 1 < 2)));                        \
+  }                                                                                                \
+  INLINE Type quotient_##id(Type a, Type b) {                                                      \
+    return (Type)((Unsigned)divide_##id(a, divisor_##id(b)) *                                      \
+                  (Unsigned)((Unsigned)b + 1 < 2 ? b : 1));                                        \
+  }                                                                                                \
+  INLINE Type remainder_##id(Type a, Type b) {                                                     \
+    return a - divide_##id(a, divisor_##id(b)) * divisor_##id(b);                                  \
+  }                                                                                                \
+  INLINE Type floored_remainder_##id(Type a, Type b) {                                             \
+    Type rest = remainder_##id(a, b);                                                              \
+    return rest + (b & -(Type)((rest != 0) & ((rest ^ b) < 0)));                                   \
+  }
+
+DIVISIONS(I32, int32_t, uint32_t)
+DIVISIONS(I64, int64_t, uint64_t)
 
 #define CLIP_LOOP(id, Type, member)                                                                \
   INLINE Type clip_##id##_element(Type a, Type low, Type high) {                                   \
@@ -100,9 +139,9 @@ CLIP_LOOP(F64, double, real)
   LOOP(mul_##id, Unsigned, Unsigned, Unsigned, (a * b))                                            \
   LOOP(neg_##id, Unsigned, Unsigned, Unsigned, -a)                                                 \
   LOOP(abs_##id, Type, Type, Type, a < 0 ? (Type)(0 - (Unsigned)a) : a)                            \
-  LOOP(div_##id, Type, Type, Type, b == 0 ? 0 : b == -1 ? (Type)(0 - (Unsigned)a) : a / b)         \
-  LOOP(mod_##id, Type, Type, Type, floored_remainder(a, b))                                        \
-  LOOP(fmod_##id, Type, Type, Type, b == 0 || b == -1 ? 0 : a % b)                                 \
+  LOOP(div_##id, Type, Type, Type, quotient_##id(a, b))                                            \
+  LOOP(mod_##id, Type, Type, Type, floored_remainder_##id(a, b))                                   \
+  LOOP(fmod_##id, Type, Type, Type, remainder_##id(a, b))                                          \
   LOOP(shift_left_##id, Unsigned, Unsigned, Unsigned, b < 8 * sizeof a ? a << b : 0)               \
   LOOP(shift_right_##id, Type, Type, Unsigned, a >> (b < 8 * sizeof a ? b : 8 * sizeof a - 1))     \
   LOOP(max_##id, Type, Type, Type, a > b ? a : b)                                                  \
@@ -132,13 +171,34 @@ LOOP(min_F64, double, double, double, (a < b) | isnan(a) ? a : b)
 LOOP(abs_F64, double, double, double, fabs(a))
 LOOP(neg_F64, double, double, double, -a)
 LOOP(sqrt_F64, double, double, double, sqrt(a))
-LOOP(fmod_F32, float, float, float, fmodf(a, b))
+
+// A vector of doubles is loaded and stored as twice as many floats.
+#define DOUBLE_FUNCTION(name)                                                                      \
+  static void name##_F64(LOOP_PARAMETERS) {                                                        \
+    for (int64_t i = 0; i < 2 * count; i += LANES) {                                               \
+      Doubles x = (Doubles)vector_load_some((const float *)first + i, 2 * count - i);              \
+      vector_store_some((float *)target + i, (Vector)doubles_##name(x), 2 * count - i);            \
+    }                                                                                              \
+  }
+
+DOUBLE_FUNCTION(exp)
+DOUBLE_FUNCTION(sigmoid)
+DOUBLE_FUNCTION(tanh)
 ORDER_LOOPS(I8, int8_t)
 LOOP(max_U8, uint8_t, uint8_t, uint8_t, a > b ? a : b)
 LOOP(min_U8, uint8_t, uint8_t, uint8_t, a < b ? a : b)
-LOOP(add_8, uint8_t, uint8_t, uint8_t, a + b)
-LOOP(sub_8, uint8_t, uint8_t, uint8_t, a - b)
-#define BYTE_ENTRIES [OPERATION_ADD] = add_8, [OPERATION_SUB] = sub_8
+LOOP(shift_right_U32, uint32_t, uint32_t, uint32_t, b < 32 ? a >> b : 0)
+
+// These are the same with and without a sign.
+#define WRAPPING_LOOPS(id, Unsigned)                                                               \
+  LOOP(add_##id, Unsigned, Unsigned, Unsigned, a + b)                                              \
+  LOOP(sub_##id, Unsigned, Unsigned, Unsigned, a - b)                                              \
+  LOOP(mul_##id, Unsigned, Unsigned, Unsigned, (a * (uint32_t)b))
+#define WRAPPING_ENTRIES(id)                                                                       \
+  [OPERATION_ADD] = add_##id, [OPERATION_SUB] = sub_##id, [OPERATION_MUL] = mul_##id
+
+WRAPPING_LOOPS(8, uint8_t)
+WRAPPING_LOOPS(16, uint16_t)
 LOOP(and_BOOL, uint8_t, uint8_t, uint8_t, (a != 0) & (b != 0))
 LOOP(or_BOOL, uint8_t, uint8_t, uint8_t, (a | b) != 0)
 LOOP(xor_BOOL, uint8_t, uint8_t, uint8_t, (a != 0) ^ (b != 0))
@@ -219,16 +279,25 @@ const ElementwiseKernels ISA_NAME(elementwise_kernels) = {
             [NUMBER_F32] = {ARITHMETIC_ENTRIES(F32), ORDER_ENTRIES(F32), [OPERATION_POW] = pow_F32,
                             [OPERATION_PRELU] = prelu_F32, [OPERATION_ATAN2] = atan2_F32,
                             [OPERATION_FMOD] = fmod_F32, [OPERATION_SELECT] = select_32},
-            [NUMBER_F64] = {ARITHMETIC_ENTRIES(F64), ORDER_ENTRIES(F64), [OPERATION_ABS] = abs_F64,
-                            [OPERATION_NEG] = neg_F64, [OPERATION_SQRT] = sqrt_F64,
-                            [OPERATION_CLIP] = clip_F64, [OPERATION_SELECT] = select_64},
+            [NUMBER_F64] =
+                {ARITHMETIC_ENTRIES(F64),
+                 ORDER_ENTRIES(F64), [OPERATION_ABS] = abs_F64, [OPERATION_NEG] = neg_F64,
+                 [OPERATION_SQRT] = sqrt_F64, [OPERATION_CLIP] = clip_F64,
+                 [OPERATION_EXP] = exp_F64, [OPERATION_SIGMOID] = sigmoid_F64,
+                 [OPERATION_TANH] = tanh_F64, [OPERATION_SELECT] = select_64},
             [NUMBER_F16] = {[OPERATION_SELECT] = select_16},
             [NUMBER_BF16] = {[OPERATION_SELECT] = select_16},
             [NUMBER_I32] = {INTEGER_ENTRIES(I32), [OPERATION_SELECT] = select_32},
             [NUMBER_I64] = {INTEGER_ENTRIES(I64), [OPERATION_SELECT] = select_64},
-            [NUMBER_U8] = {BYTE_ENTRIES, ORDER_ENTRIES(U8), [OPERATION_MAX] = max_U8,
+            [NUMBER_U8] = {WRAPPING_ENTRIES(8), ORDER_ENTRIES(U8), [OPERATION_MAX] = max_U8,
                            [OPERATION_MIN] = min_U8, [OPERATION_SELECT] = select_8},
-            [NUMBER_I8] = {BYTE_ENTRIES, ORDER_ENTRIES(I8), [OPERATION_SELECT] = select_8},
+            [NUMBER_I8] = {WRAPPING_ENTRIES(8), ORDER_ENTRIES(I8), [OPERATION_SELECT] = select_8},
+            [NUMBER_U16] = {WRAPPING_ENTRIES(16), [OPERATION_SELECT] = select_16},
+            [NUMBER_I16] = {WRAPPING_ENTRIES(16), [OPERATION_SELECT] = select_16},
+            [NUMBER_U32] =
+                {WRAPPING_ENTRIES(I32), LOGIC_ENTRIES(I32), [OPERATION_EQUAL] = equal_I32,
+                 [OPERATION_SHIFT_LEFT] = shift_left_I32, [OPERATION_SHIFT_RIGHT] = shift_right_U32,
+                 [OPERATION_SELECT] = select_32},
             [NUMBER_BOOL] = {LOGIC_ENTRIES(BOOL), [OPERATION_EQUAL] = equal_BOOL,
                              [OPERATION_SELECT] = select_8},
         },

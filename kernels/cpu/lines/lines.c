@@ -1,6 +1,7 @@
 #include "kernels/cpu/vector/lines.h"
 #include "kernels/cpu/copy.h"
 #include "kernels/cpu/lines/short_norms.h"
+#include "kernels/cpu/vector/doubles.h"
 
 // Rows this short are turned into columns, which fill the vectors.
 #define SHORT_ROW 8
@@ -399,7 +400,36 @@ static void search_rows(const Lines *lines, Search search, int64_t *positions) {
   }
 }
 
+INLINE void accumulate_row(double *restrict totals, const float *source, float *target,
+                           int64_t count, bool exclusive) {
+  typedef float Half __attribute__((vector_size(sizeof(Vector) / 2), aligned(4), may_alias));
+  int64_t i = 0;
+  for (; !exclusive && i + LANES <= count; i += LANES) {
+    Doubles *pair = (Doubles *)(totals + i);
+    UNROLL
+    for (int half = 0; half < 2; half++) {
+      pair[half] += doubles_from_floats(source + i + half * DOUBLE_LANES);
+      ((Half *)(target + i))[half] = __builtin_convertvector(pair[half], Half);
+    }
+  }
+  for (; i < count; i++) {
+    double before = totals[i];
+    totals[i] += source[i];
+    target[i] = (float)(exclusive ? before : totals[i]);
+  }
+}
+
+static void accumulate_columns(const Lines *lines, bool exclusive, bool reverse) {
+  WideColumns totals;
+  memset(&totals, 0, (size_t)lines->columns * sizeof(double));
+  for (int64_t turn = 0; turn < lines->rows; turn++) {
+    int64_t row = reverse ? lines->rows - 1 - turn : turn;
+    accumulate_row(totals.items, lines->source + row * lines->source_stride,
+                   lines->target + row * lines->target_stride, lines->columns, exclusive);
+  }
+}
+
 const LineKernels ISA_NAME(line_kernels) = {
-    fold_rows,      fold_columns,      softmax_rows, softmax_columns,
-    normalize_rows, normalize_columns, search_rows,  search_columns,
+    fold_rows,         fold_columns, softmax_rows,   softmax_columns,    normalize_rows,
+    normalize_columns, search_rows,  search_columns, accumulate_columns,
 };

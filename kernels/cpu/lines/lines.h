@@ -45,6 +45,8 @@ typedef struct LineKernels {
   // The position of each line's largest or smallest element. NaN beats every number.
   void (*search_rows)(const Lines *lines, Search search, int64_t *positions);
   void (*search_columns)(const Lines *lines, Search search, int64_t *positions);
+  // Running sums. An exclusive one leaves out its own element.
+  void (*accumulate_columns)(const Lines *lines, bool exclusive, bool reverse);
 } LineKernels;
 
 ISA_DECLARE(LineKernels, line_kernels);

@@ -254,7 +254,9 @@ INLINE Vector vector_erf(Vector x) {
   Vector a = vector_abs(x);
   Vector near = a * POLYNOMIAL(a * a, 1.12837911F, -0.37612626F, 0.112835854F, -0.0268538129F,
                                0.00518832775F, -0.000801019371F, 7.85386146e-05F);
-  Vector far = 1 - 2 * normal_tail(normal_tail_exponent(a * (float)M_SQRT2));
+  Vector far = 1 - exp2_in_range(POLYNOMIAL(vector_at_most(a, vector_splat(4)), -0.00589297945F,
+                                            -1.60474133F, -0.95472312F, -0.12055824F, 0.0188254304F,
+                                            -0.00132685306F));
   return vector_with_sign(vector_select(a < 1, near, far), x);
 }
 

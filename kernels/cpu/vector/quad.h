@@ -6,11 +6,13 @@
 typedef float Quad __attribute__((vector_size(16)));
 typedef int32_t IntQuad __attribute__((vector_size(16)));
 
+// Picks lanes of two vectors, seen as integer vectors of type `Lanes`.
 #if defined(__clang__)
-#define QUAD_SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#define SHUFFLE(Lanes, a, b, ...) __builtin_shufflevector((Lanes)(a), (Lanes)(b), __VA_ARGS__)
 #else
-#define QUAD_SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (IntQuad){__VA_ARGS__})
+#define SHUFFLE(Lanes, a, b, ...) __builtin_shuffle((Lanes)(a), (Lanes)(b), (Lanes){__VA_ARGS__})
 #endif
+#define QUAD_SHUFFLE(a, b, ...) ((Quad)SHUFFLE(IntQuad, a, b, __VA_ARGS__))
 
 INLINE Quad quad_load(const void *source) {
   Quad value;

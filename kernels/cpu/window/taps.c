@@ -77,6 +77,25 @@ static void maximum(const PoolRow *row) {
   pool_row(COMBINE_MAXIMUM, *row);
 }
 
+static void locate_maximum(const PoolRow *given, int64_t *target) {
+  const PoolRow row = *given;
+  for (int64_t pixel = 0; pixel < row.pixels; pixel++, target += row.target_stride)
+    for (int64_t channel = 0; channel < row.channels; channel += LANES) {
+      int64_t lanes = min_int(row.channels - channel, LANES);
+      Vector best = vector_splat(-INFINITY);
+      IntVector found = (IntVector){0} - 1;
+      for (int64_t tap = row.taps - 1; tap >= 0; tap--) {
+        int64_t place = pixel * row.source_stride + row.offsets[tap];
+        Vector x = vector_load_some(row.source + place * row.channels + channel, lanes);
+        IntVector wins = (x >= best) | vector_is_nan(x);
+        best = vector_select(wins, x, best);
+        found = (wins & (int32_t)place) | (~wins & found);
+      }
+      for (int64_t lane = 0; lane < lanes; lane++)
+        target[channel + lane] = found[lane];
+    }
+}
+
 static void sum(const PoolRow *row) {
   pool_row(COMBINE_SUM, *row);
 }
@@ -84,6 +103,10 @@ static void sum(const PoolRow *row) {
 static void blend_floats(BlendTaps taps, int64_t cells, const float *source, float *target) {
   for (int64_t cell = 0, tap = taps.firsts[0]; cell < cells; cell++) {
     float total = tap < taps.firsts[cell + 1] ? -0.0F : 0;
+    // Two taps at a time, which is all that linear interpolation has.
+    for (; tap + 1 < taps.firsts[cell + 1]; tap += 2)
+      total = total + source[taps.offsets[tap]] * taps.weights[tap] +
+              source[taps.offsets[tap + 1]] * taps.weights[tap + 1];
     for (; tap < taps.firsts[cell + 1]; tap++)
       total += source[taps.offsets[tap]] * taps.weights[tap];
     target[cell] = total;
@@ -106,4 +129,4 @@ static void blend(BlendTaps taps, int64_t cells, int64_t length, const float *so
   }
 }
 
-const TapKernels ISA_NAME(tap_kernels) = {maximum, sum, blend};
+const TapKernels ISA_NAME(tap_kernels) = {maximum, locate_maximum, sum, blend};

@@ -24,6 +24,10 @@ typedef struct BlendTaps {
 
 typedef struct TapKernels {
   void (*maximum)(const PoolRow *row);
+  // The first of the pixels that hold each maximum, or -1. The source is dense, its stride and the
+  // offsets count pixels, and there are at most INT32_MAX of those. The row's own target is not
+  // used.
+  void (*locate_maximum)(const PoolRow *row, int64_t *target);
   void (*sum)(const PoolRow *row);
   void (*blend)(BlendTaps taps, int64_t cells, int64_t length, const float *source, float *target);
 } TapKernels;

@@ -97,6 +97,8 @@ static ChainValue add_loop(Chain *chain, Op op, const ChainValue *operands, int 
   ElementLoop loop = element_loop(chain->isa, op, dtype);
   if (!loop)
     return refuse(chain);
+  if (op == OP_EXP || op == OP_SIGMOID || op == OP_TANH)
+    chain->nanoseconds += 4 * FUNCTION_NANOSECONDS;
   bool compares = op == OP_EQUAL || op == OP_LESS || op == OP_LESS_EQUAL;
   return append(chain, (ChainInstruction){loop}, compares ? DTYPE_BOOL : dtype, operands, count);
 }

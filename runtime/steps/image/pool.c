@@ -16,9 +16,10 @@ enum { DEPTH, HEIGHT, WIDTH, AXES };
 
 typedef struct {
   void (*combine)(const PoolRow *row);
-  void (*combine_bytes)(const BytePoolRow *row); // used instead, in one pass, if set
-  BytePoolRow bytes;                             // its term and result
-  int64_t element_size;
+  void (*combine_bytes)(const BytePoolRow *row);       // used instead, in one pass, if set
+  void (*locate)(const PoolRow *row, int64_t *target); // likewise; strides then count pixels
+  BytePoolRow bytes;                                   // its term and result
+  int64_t element_size, result_size;
   const ActivationKernels *activations;
   Curve curve;
   WindowAxis axes[AXES];
@@ -58,6 +59,15 @@ static bool accepts_pool(const Step *step) {
          type_count(input) > 0 && curve_from_activation(pool_attributes(step)->activation, &curve);
 }
 
+static bool accepts_indices(const Step *step) {
+  if (step->node->op != OP_MAX_POOL_INDICES)
+    return false;
+  const Type *input = &step->operands[0]->type;
+  return input->dtype == DTYPE_F32 && input->rank <= AXES + 2 && type_count(input) > 0 &&
+         type_count(input) <= INT32_MAX &&
+         pool_attributes(step)->activation.function == FUNCTION_IDENTITY;
+}
+
 static int64_t window_extent(const WindowAxis *axis) {
   return (axis->kernel - 1) * axis->dilation + 1;
 }
@@ -72,7 +82,7 @@ static void cut_rows(Pooling *pooling, int64_t images) {
   int64_t rows = most_taps(&axes[DEPTH]) * most_taps(&axes[HEIGHT]);
   int64_t taps = rows * most_taps(width);
   pooling->in_two_passes =
-      !pooling->combine_bytes &&
+      !pooling->combine_bytes && !pooling->locate &&
       (double)taps > (double)(rows + 1) * (double)width->stride + (double)most_taps(width);
   int64_t length = max_int(SEGMENT_FLOATS / pooling->channels / width->stride, SHORTEST_SEGMENT);
   pooling->segments = max_int(width->output / length, 1);
@@ -111,12 +121,15 @@ static void bind_pool(Step *step, const Machine *machine, Arena *arena) {
   curve_from_activation(pool_attributes(step)->activation, &pooling->curve);
   pooling->combine = step->node->op == OP_AVERAGE_POOL ? kernels->sum : kernels->maximum;
   pooling->element_size = (int64_t)dtype_size(input->type.dtype);
+  pooling->result_size = (int64_t)dtype_size(step->results[0]->type.dtype);
+  pooling->locate = step->node->op == OP_MAX_POOL_INDICES ? kernels->locate_maximum : NULL;
+  int64_t unit = pooling->locate ? type_dim(&input->type, -1) : 1;
   if (dtype_is_byte(input->type.dtype))
     bind_bytes(pooling, step, machine);
   int missing = AXES + 2 - input->type.rank;
   for (int axis = 0; axis < AXES; axis++) {
     pooling->axes[axis] = (WindowAxis){1, 1, 1, 1, 1};
-    pooling->input_strides[axis] = axis < missing ? 0 : input->strides[1 + axis - missing];
+    pooling->input_strides[axis] = axis < missing ? 0 : input->strides[1 + axis - missing] / unit;
   }
   window_axes(step->node, &input->type, NULL, pooling->axes + missing);
   pooling->image_stride = input->strides[0];
@@ -187,7 +200,11 @@ static void slide_along(const Pooling *pooling, const Rows *rows, Span segment, 
         offsets[taps++] = rows->offsets[row] +
                           (cell_position(width, x, cell) - rows->first_column) * rows->pixel_stride;
     int64_t step = pixels > 1 ? width->stride * rows->pixel_stride : 0;
-    if (pooling->combine_bytes)
+    if (pooling->locate)
+      pooling->locate(&(PoolRow){rows->source, NULL, pixels, pooling->channels, step,
+                                 pooling->output_stride, offsets, taps},
+                      (int64_t *)target + x * pooling->output_stride);
+    else if (pooling->combine_bytes)
       pooling->combine_bytes(&(BytePoolRow){
           rows->source, (uint8_t *)target + x * pooling->output_stride, pixels, pooling->channels,
           step, pooling->output_stride, offsets, taps, pooling->bytes.term,
@@ -224,7 +241,7 @@ static void pool_segments(void *context, int64_t begin, int64_t end, int thread)
       merge_rows(pooling, segment, (float *)(scratch + pooling->offsets_size), &rows);
     char *output = job->step->results[0]->data;
     slide_along(pooling, &rows, segment,
-                output + row * axes[WIDTH].output * pooling->output_stride * pooling->element_size);
+                output + row * axes[WIDTH].output * pooling->output_stride * pooling->result_size);
   }
 }
 
@@ -241,6 +258,15 @@ const StepKind pool_step = {
     .operand_layouts = {LAYOUT_UNIT_STRIDE},
     .result_layout = LAYOUT_ROWS,
     .accepts = accepts_pool,
+    .bind = bind_pool,
+    .run = run_pool,
+};
+
+const StepKind pool_indices_step = {
+    .name = "pool_indices",
+    .state_size = sizeof(Pooling),
+    .result_layout = LAYOUT_ROWS,
+    .accepts = accepts_indices,
     .bind = bind_pool,
     .run = run_pool,
 };

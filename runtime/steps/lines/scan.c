@@ -33,6 +33,30 @@ ROW_SCANS(F64, double, double, isnan(b))
 ROW_SCAN(any, uint8_t, (a | b) != 0)
 ROW_SCAN(all, uint8_t, (a != 0) & (b != 0))
 
+typedef void (*RowSum)(void *target, const void *source, int64_t count);
+
+// A whole sum may be taken in any order.
+#define ROW_SUM(name, Type)                                                                        \
+  static void name(void *target, const void *source, int64_t count) {                              \
+    typedef Type Part __attribute__((vector_size(16), aligned(sizeof(Type)), may_alias));          \
+    const int64_t lanes = sizeof(Part) / sizeof(Type);                                             \
+    const Type *row = source;                                                                      \
+    Part even = {0}, odd = {0};                                                                    \
+    for (; count >= 2 * lanes; count -= 2 * lanes, row += 2 * lanes) {                             \
+      even += *(const Part *)row;                                                                  \
+      odd += *(const Part *)(row + lanes);                                                         \
+    }                                                                                              \
+    Type total = 0;                                                                                \
+    for (int64_t i = 0; i < count; i++)                                                            \
+      total += row[i];                                                                             \
+    for (int64_t i = 0; i < lanes; i++)                                                            \
+      total += (even + odd)[i];                                                                    \
+    *(Type *)target = total;                                                                       \
+  }
+ROW_SUM(total_I32, uint32_t)
+ROW_SUM(total_I64, uint64_t)
+ROW_SUM(total_F64, double)
+
 #define SCAN_ROW(id)                                                                               \
   [DTYPE_##id] = {[REDUCE_SUM] = sum_##id,                                                         \
                   [REDUCE_PRODUCT] = product_##id,                                                 \
@@ -45,6 +69,7 @@ static const RowScan row_scans[DTYPE_COUNT][REDUCE_MIN + 1] = {
 
 typedef struct {
   RowScan along;
+  RowSum sum; // used instead by a reduce, if set
   ElementLoop across;
   int64_t size;
   Slabs stages[SLABS_MOST_STAGES]; // of a reduce
@@ -75,6 +100,8 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
   Reduction reduction = reduction_of(step->node);
   Op logical = reduction == REDUCE_MAX ? OP_OR : OP_AND;
   scan->along = row_scans[dtype][reduction];
+  if (step->node->op == OP_REDUCE && reduction == REDUCE_SUM)
+    scan->sum = dtype == DTYPE_F64 ? total_F64 : dtype == DTYPE_I64 ? total_I64 : total_I32;
   scan->across =
       element_loop(machine->isa, dtype == DTYPE_BOOL ? logical : numeric[reduction], dtype);
   scan->size = (int64_t)dtype_size(dtype);
@@ -108,8 +135,11 @@ static void reduce(const Step *step, char *scratch) {
     int64_t row = slabs.inner * scan->size;
     char *target = i + 1 < scan->stage_count ? scratch : step->results[0]->data;
     for (int64_t slab = 0; slab < slabs.outer; slab++)
-      scan_slab(scan, target + slab * row, 0, source + slab * slabs.length * row, 1, slabs.length,
-                slabs.inner);
+      if (scan->sum && slabs.inner == 1)
+        scan->sum(target + slab * row, source + slab * slabs.length * row, slabs.length);
+      else
+        scan_slab(scan, target + slab * row, 0, source + slab * slabs.length * row, 1, slabs.length,
+                  slabs.inner);
     source = target;
     scratch = target + slabs.outer * row;
   }

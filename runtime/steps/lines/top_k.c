@@ -14,8 +14,8 @@ static bool accepts(const Step *step) {
   if (step->node->op != OP_TOP_K && step->node->op != OP_ARG_MAX)
     return false;
   const Type *x = &step->operands[0]->type;
-  return (x->dtype == DTYPE_F32 || x->dtype == DTYPE_I32) && type_count(x) > 0 &&
-         type_count(x) <= INT32_MAX;
+  bool has_type = x->dtype == DTYPE_F32 || x->dtype == DTYPE_I32 || dtype_is_byte(x->dtype);
+  return has_type && type_count(x) > 0 && type_count(x) <= INT32_MAX;
 }
 
 static void bind(Step *step, const Machine *machine, Arena *arena) {
@@ -28,27 +28,39 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
     order = *(const ArgMaxAttributes *)step->node->attributes;
   }
   int64_t k = type_dim(&step->results[0]->type, order.axis);
+  DType dtype = step->operands[0]->type.dtype;
+  uint32_t sign = dtype == DTYPE_I32 || dtype == DTYPE_I8 ? BIT(dtype_bits(dtype) - 1) : 0;
   *(Selection *)step->state =
       (Selection){slabs_along(&step->operands[0]->type, order.axis), k,
-                  order.smallest ? UINT32_MAX : 0, order.last ? 0 : UINT32_MAX};
+                  order.smallest ? ~sign : sign, order.last ? 0 : UINT32_MAX};
   step->private_size = (size_t)k * sizeof(uint64_t);
 }
 
+#define INLINE static inline __attribute__((always_inline))
+
 // NaN ranks highest, and the two zeros alike.
-static inline uint32_t rank_of(uint32_t bits, bool is_float) {
+INLINE uint32_t rank_of(DType dtype, const void *line, int64_t at) {
   const uint32_t sign = BIT(31);
   const uint32_t infinity = 0x7f800000;
-  if (!is_float)
-    return bits ^ sign;
+  if (dtype == DTYPE_U8)
+    return ((const uint8_t *)line)[at];
+  uint32_t bits;
+  memcpy(&bits, (const uint32_t *)line + at, sizeof bits);
+  if (dtype == DTYPE_I32)
+    return bits;
   uint32_t magnitude = bits & ~sign;
   uint32_t negative = 0 - (bits >> 31);
   return magnitude > infinity ? UINT32_MAX : sign + ((magnitude ^ negative) - negative);
 }
 
-// Puts `key` in place of the root of a heap whose root is its lowest.
-static inline void replace_root(uint64_t *heap, int64_t count, uint64_t key) {
-  int64_t slot = 0;
-  for (int64_t child = 1; child < count; slot = child, child = 2 * child + 1) {
+INLINE uint64_t key_of(Selection selection, DType dtype, const void *line, int64_t i) {
+  uint32_t rank = rank_of(dtype, line, i * selection.slabs.inner) ^ selection.flipped_rank;
+  return (uint64_t)rank << 32 | ((uint32_t)i ^ selection.flipped_position);
+}
+
+// Puts `key` in or below a slot of a heap whose root is its lowest.
+static inline void sink(uint64_t *heap, int64_t count, int64_t slot, uint64_t key) {
+  for (int64_t child = 2 * slot + 1; child < count; slot = child, child = 2 * child + 1) {
     child += child + 1 < count && heap[child + 1] < heap[child];
     if (key < heap[child])
       break;
@@ -57,24 +69,43 @@ static inline void replace_root(uint64_t *heap, int64_t count, uint64_t key) {
   heap[slot] = key;
 }
 
-// Leaves the best keys in order. 0 is below every key but a line's first, which it stands for.
-static inline void select_keys(Selection selection, const char *line, bool is_float,
-                               uint64_t *heap) {
-  memset(heap, 0, (size_t)selection.k * sizeof *heap);
-  uint64_t lowest = 0;
+INLINE uint64_t best_key(Selection selection, DType dtype, const void *line) {
+  uint64_t best = 0;
   for (int64_t i = 0; i < selection.slabs.length; i++) {
-    uint32_t bits;
-    memcpy(&bits, line + i * selection.slabs.inner * sizeof bits, sizeof bits);
-    uint64_t key = (uint64_t)(rank_of(bits, is_float) ^ selection.flipped_rank) << 32 |
-                   ((uint32_t)i ^ selection.flipped_position);
-    if (key > lowest) {
-      replace_root(heap, selection.k, key);
-      lowest = heap[0];
-    }
+    uint64_t key = key_of(selection, dtype, line, i);
+    best = key > best ? key : best;
+  }
+  return best;
+}
+
+// The next position whose float is not plainly worse than the one with the `lowest` key.
+INLINE int64_t skip_floats(Selection selection, const float *line, int64_t i, uint64_t lowest) {
+  int64_t stride = selection.slabs.inner;
+  float sign = selection.flipped_rank ? -1 : 1;
+  float bound = sign * line[((uint32_t)lowest ^ selection.flipped_position) * stride];
+  while (i + 1 < selection.slabs.length && sign * line[i * stride] < bound)
+    i++;
+  return i;
+}
+
+// Leaves the best keys in order.
+INLINE void select_keys(Selection selection, DType dtype, const void *line, uint64_t *heap) {
+  if (selection.k == 1) {
+    *heap = best_key(selection, dtype, line);
+    return;
+  }
+  for (int64_t i = selection.k - 1; i >= 0; i--)
+    sink(heap, selection.k, i, key_of(selection, dtype, line, i));
+  for (int64_t i = selection.k; i < selection.slabs.length; i++) {
+    if (dtype == DTYPE_F32)
+      i = skip_floats(selection, line, i, heap[0]);
+    uint64_t key = key_of(selection, dtype, line, i);
+    if (key > heap[0])
+      sink(heap, selection.k, 0, key);
   }
   for (int64_t count = selection.k - 1; count > 0; count--) {
     uint64_t root = heap[0];
-    replace_root(heap, count, heap[count]);
+    sink(heap, count, 0, heap[count]);
     heap[count] = root;
   }
 }
@@ -83,7 +114,8 @@ static void select_lines(void *context, int64_t begin, int64_t end, int thread) 
   const StepJob *job = context;
   const Step *step = job->step;
   const Selection *selection = step->state;
-  const int64_t size = sizeof(uint32_t);
+  DType dtype = step->operands[0]->type.dtype;
+  int64_t size = (int64_t)dtype_size(dtype);
   int64_t inner = selection->slabs.inner;
   uint64_t *keys = step_private(job->context, thread);
   char *values = step->node->op == OP_TOP_K ? step->results[0]->data : NULL;
@@ -92,15 +124,17 @@ static void select_lines(void *context, int64_t begin, int64_t end, int thread) 
     int64_t slab = line / inner * inner;
     const char *source =
         (char *)step->operands[0]->data + (slab * selection->slabs.length + line - slab) * size;
-    if (step->operands[0]->type.dtype == DTYPE_F32)
-      select_keys(*selection, source, true, keys);
+    if (dtype == DTYPE_F32)
+      select_keys(*selection, DTYPE_F32, source, keys);
+    else if (dtype == DTYPE_I32)
+      select_keys(*selection, DTYPE_I32, source, keys);
     else
-      select_keys(*selection, source, false, keys);
+      select_keys(*selection, DTYPE_U8, source, keys);
     for (int64_t i = 0, at = slab * selection->k + line - slab; i < selection->k;
          i++, at += inner) {
       positions[at] = (uint32_t)keys[i] ^ selection->flipped_position;
       if (values)
-        memcpy(values + at * size, source + positions[at] * inner * size, size);
+        memcpy(values + at * size, source + positions[at] * inner * size, (size_t)size);
     }
   }
 }

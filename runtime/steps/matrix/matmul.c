@@ -3,19 +3,13 @@
 #include "kernels/cpu/copy.h"
 #include "kernels/cpu/matrix/unpacked.h"
 #include "runtime/steps/matrix/linear.h"
+#include "runtime/steps/matrix/matrices.h"
 #include "runtime/steps/matrix/product.h"
 #include "runtime/steps/matrix/weights.h"
 #include "runtime/steps/matrix/zeros.h"
 
 // Matrices with fewer rows are multiplied slowly enough to be worth copying together.
 #define FEWEST_SEPARATE_ROWS 24
-
-// An operand as a batch of matrices. `outer` is the input's rows or the weights' columns.
-typedef struct {
-  int64_t outer, depth;
-  int64_t outer_stride, depth_stride;
-  int64_t batch_strides[MAX_RANK]; // 0 where it is broadcast
-} Matrices;
 
 typedef struct {
   ProductPlan product;
@@ -37,42 +31,6 @@ typedef struct {
   double zero_share;
 } Run;
 
-static int batch_rank(const View *view) {
-  return (int)max_int(view->type.rank - 2, 0);
-}
-
-static Type batch_type(const Step *step) {
-  const View *input = step->operands[LINEAR_INPUT];
-  const View *weights = step->operands[LINEAR_WEIGHTS];
-  Type batch = type_make(DTYPE_F32, batch_rank(input), input->type.dims);
-  Type other = type_make(DTYPE_F32, batch_rank(weights), weights->type.dims);
-  status_free(type_broadcast(&batch, &other));
-  return batch;
-}
-
-static Matrices matrices_of(const Step *step, int operand, int rank) {
-  const MatmulAttributes *attributes = step->node->attributes;
-  const View *view = step->operands[operand];
-  bool depth_is_last =
-      operand == LINEAR_INPUT ? !attributes->transpose_input : attributes->transpose_weights;
-  int last = view->type.rank - 1;
-  int depth_axis = depth_is_last || last == 0 ? last : last - 1;
-  Matrices matrices = {.outer = 1, .depth = view->type.dims[depth_axis]};
-  matrices.depth_stride = matrices.depth == 1 ? 1 : view->strides[depth_axis];
-  if (last > 0) {
-    matrices.outer = view->type.dims[2 * last - 1 - depth_axis];
-    matrices.outer_stride = view->strides[2 * last - 1 - depth_axis];
-  }
-  int64_t packed_stride = round_up(matrices.outer, PANEL_WIDTH) * matrices.depth;
-  for (int axis = batch_rank(view) - 1; axis >= 0; axis--) {
-    if (view->type.dims[axis] != 1)
-      matrices.batch_strides[axis + rank - batch_rank(view)] =
-          view->packing ? packed_stride : view->strides[axis];
-    packed_stride *= view->type.dims[axis];
-  }
-  return matrices;
-}
-
 static bool accepts(const Step *step) {
   if (step->node->op != OP_MATMUL)
     return false;
@@ -82,7 +40,7 @@ static bool accepts(const Step *step) {
     return false;
   AxisOrder order;
   Packing packing = matmul_packing(step->node, &weights->type, order);
-  Type batch = batch_type(step);
+  Type batch = matrices_batch(step);
   int64_t rows = matrices_of(step, LINEAR_INPUT, batch.rank).outer;
   return weights_fit_product(weights, &packing) &&
          linear_accepts(step,
@@ -131,7 +89,7 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
   const View *weights = step->operands[LINEAR_WEIGHTS];
   matmul->copier = ISA_SELECT(copy_kernels, machine->isa);
   matmul->linear = linear_bind(step);
-  matmul->batch = batch_type(step);
+  matmul->batch = matrices_batch(step);
   matmul->input = matrices_of(step, LINEAR_INPUT, matmul->batch.rank);
   matmul->weights = matrices_of(step, LINEAR_WEIGHTS, matmul->batch.rank);
   int64_t stride = view_row_stride(step->results[0]);
@@ -166,13 +124,6 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
       matmul->copies_offset + (size_t)round_up(copied_rows * depth_bytes, BLOCK_ALIGNMENT);
 }
 
-static int64_t matrix_offset(const Matrices *matrices, const Type *batch, int64_t index) {
-  int64_t offset = 0;
-  for (int axis = batch->rank - 1; axis >= 0; index /= batch->dims[axis--])
-    offset += index % batch->dims[axis] * matrices->batch_strides[axis];
-  return offset;
-}
-
 // The rows from `first` on, of the matrix at `matrix` or of those gathered from there.
 static void make_rows_dense(const Matmul *matmul, const float *matrix, int64_t first,
                             MatrixProduct *product, float *copy) {
@@ -184,7 +135,7 @@ static void make_rows_dense(const Matmul *matmul, const float *matrix, int64_t f
     CopyBlock block = {{rows, input->outer_stride * size, input->depth * size},
                        {input->depth, input->depth_stride * size, size},
                        size};
-    const float *source = matrix + matrix_offset(input, &matmul->gathered, row / height) +
+    const float *source = matrix + matrices_offset(input, &matmul->gathered, row / height) +
                           row % height * input->outer_stride;
     matmul->copier->copy(&block, (const char *)source,
                          (char *)(copy + (row - first) * input->depth));
@@ -221,7 +172,7 @@ static void run_block(void *context, int64_t index, int thread) {
   Block block = blocks_at(&matmul->product.blocks, index);
   char *scratch = step_private(run->context, thread);
   const float *matrix = (const float *)operands[LINEAR_INPUT]->data +
-                        matrix_offset(&matmul->input, &matmul->batch, block.batch);
+                        matrices_offset(&matmul->input, &matmul->batch, block.batch);
   MatrixProduct product = {
       .rows = block.rows,
       .columns = block.columns,
@@ -241,7 +192,7 @@ static void run_block(void *context, int64_t index, int thread) {
                     (float *)(scratch + matmul->copies_offset));
   else
     product.input = matrix + block.row * matmul->input.outer_stride;
-  int64_t first = matrix_offset(&matmul->weights, &matmul->batch, block.batch);
+  int64_t first = matrices_offset(&matmul->weights, &matmul->batch, block.batch);
   if (!operands[LINEAR_WEIGHTS]->packing) {
     const float *weights = (const float *)operands[LINEAR_WEIGHTS]->data + first;
     multiply_by_plain_weights(

@@ -3,6 +3,7 @@
 #include "runtime/steps/elementwise/chain.h"
 #include "runtime/steps/movement/copy.h"
 
+#include <math.h>
 #include <string.h>
 
 typedef struct {
@@ -92,19 +93,34 @@ static void bind_indexing(Step *step, const Machine *machine, Arena *arena) {
   step->scratch_size = (size_t)indexing->picks * sizeof(int64_t);
 }
 
-// Adds `stride` times an index along an axis of `dim` elements to each of `count` offsets. The
-// indices start at position `first`, and are `spacing` apart.
-static Status add_indices(const View *indices, int64_t first, int64_t spacing, int64_t dim,
-                          int64_t stride, int64_t count, int64_t *offsets) {
-  const int64_t *wide = indices->data;
-  const int32_t *narrow = indices->data;
-  bool is_wide = indices->type.dtype == DTYPE_I64;
-  for (int64_t i = 0, at = first; i < count; i++, at += spacing) {
-    int64_t given = is_wide ? wide[at] : narrow[at];
-    int64_t index = given < 0 ? given + dim : given;
-    if ((uint64_t)index >= (uint64_t)dim)
-      return index_error(given, dim);
-    offsets[i] += index * stride;
+// The indices into an axis of `dim` elements, which lie `stride` bytes apart.
+typedef struct {
+  const View *indices;
+  int64_t dim, stride;
+} IndexedAxis;
+
+// False if the index is out of range.
+static inline bool find_offset(const void *indices, bool is_wide, int64_t at, IndexedAxis axis,
+                               int64_t *offset) {
+  int64_t given = is_wide ? ((const int64_t *)indices)[at] : ((const int32_t *)indices)[at];
+  int64_t index = given < 0 ? given + axis.dim : given;
+  *offset = (int64_t)((uint64_t)index * (uint64_t)axis.stride);
+  return (uint64_t)index < (uint64_t)axis.dim;
+}
+
+static Status bad_index(IndexedAxis axis, int64_t at) {
+  return index_error(element_get_int(axis.indices->type.dtype, axis.indices->data, at), axis.dim);
+}
+
+// Adds to each of `count` offsets. The indices start at position `first`, and are `spacing` apart.
+static Status add_indices(IndexedAxis axis, int64_t first, int64_t spacing, int64_t count,
+                          int64_t *offsets) {
+  const void *indices = axis.indices->data;
+  bool is_wide = axis.indices->type.dtype == DTYPE_I64;
+  for (int64_t i = 0, at = first, offset; i < count; i++, at += spacing) {
+    if (!find_offset(indices, is_wide, at, axis, &offset))
+      return bad_index(axis, at);
+    offsets[i] += offset;
   }
   return STATUS_OK;
 }
@@ -113,16 +129,25 @@ static Status locate_elements(const Step *step, int64_t *offsets) {
   const Indexing *indexing = step->state;
   const Type *x = &step->operands[0]->type;
   const View *indices = step->operands[1];
+  const void *data = indices->data;
+  bool is_wide = indices->type.dtype == DTYPE_I64;
   int64_t strides[MAX_RANK];
   type_strides(x, strides);
-  int64_t stride = strides[indexing->axis] * indexing->slice_size;
+  IndexedAxis axis = {indices, x->dims[indexing->axis],
+                      strides[indexing->axis] * indexing->slice_size};
   strides[indexing->axis] = 0;
   Walk walk;
   walk_start(&walk, x->rank, indices->type.dims, 1, (const int64_t *[]){strides});
-  for (int64_t *cursor = offsets; walk.row < walk.rows; walk_next(&walk))
-    for (int64_t i = 0; i < walk.length; i++)
-      *cursor++ = (walk.offsets[0] + i * walk.steps[0]) * indexing->slice_size;
-  return add_indices(indices, 0, 1, x->dims[indexing->axis], stride, indexing->picks, offsets);
+  for (int64_t at = 0; walk.row < walk.rows; walk_next(&walk)) {
+    int64_t place = walk.offsets[0] * indexing->slice_size;
+    int64_t spacing = walk.steps[0] * indexing->slice_size;
+    for (int64_t end = at + walk.length, offset; at < end; at++, place += spacing) {
+      if (!find_offset(data, is_wide, at, axis, &offset))
+        return bad_index(axis, at);
+      offsets[at] = place + offset;
+    }
+  }
+  return STATUS_OK;
 }
 
 static Status locate_slices(const Step *step, int64_t *offsets) {
@@ -134,7 +159,7 @@ static Status locate_slices(const Step *step, int64_t *offsets) {
   memset(offsets, 0, (size_t)indexing->picks * sizeof *offsets);
   for (int64_t i = depth - 1; i >= 0; i--) {
     int64_t dim = x->dims[indexing->batch_dims + i];
-    TRY(add_indices(indices, i, depth, dim, stride, indexing->picks, offsets));
+    TRY(add_indices((IndexedAxis){indices, dim, stride}, i, depth, indexing->picks, offsets));
     stride *= dim;
   }
   int64_t per_batch = type_span(&indices->type, indexing->batch_dims, indices->type.rank - 1);
@@ -149,8 +174,9 @@ static Status locate(const Step *step, int64_t *offsets) {
     return picks_elements(step->node->op) ? locate_elements(step, offsets)
                                           : locate_slices(step, offsets);
   memset(offsets, 0, (size_t)indexing->picks * sizeof *offsets);
-  return add_indices(step->operands[1], 0, 1, step->operands[0]->type.dims[indexing->axis],
-                     indexing->slice_size, indexing->picks, offsets);
+  IndexedAxis axis = {step->operands[1], step->operands[0]->type.dims[indexing->axis],
+                      indexing->slice_size};
+  return add_indices(axis, 0, 1, indexing->picks, offsets);
 }
 
 typedef struct {
@@ -188,13 +214,29 @@ static void bind_scatter(Step *step, const Machine *machine, Arena *arena) {
   ((Indexing *)step->state)->combine = combining_loop(step, machine->isa);
 }
 
+// A call for each element would cost more than the work.
+static void combine_floats(ScatterMode mode, const float *updates, const int64_t *offsets,
+                           int64_t count, char *result) {
+  for (int64_t i = 0; i < count; i++) {
+    float *target = (float *)(result + offsets[i]);
+    float old = *target;
+    if (mode == SCATTER_ADD || isnan(updates[i]))
+      *target = old + updates[i];
+    else if (mode == SCATTER_MAX)
+      *target = updates[i] > old ? updates[i] : old;
+    else if (mode == SCATTER_MIN)
+      *target = updates[i] < old ? updates[i] : old;
+    else
+      *target = old * updates[i];
+  }
+}
+
 static void combine_slices(const Step *step, const int64_t *offsets, char *result) {
   const Indexing *indexing = step->state;
   const View *updates = step->operands[2];
   int64_t length = indexing->slice_size / (int64_t)dtype_size(updates->type.dtype);
-  if (length == 1 && updates->type.dtype == DTYPE_F32 && scatter_mode(step) == SCATTER_ADD) {
-    for (int64_t pick = 0; pick < indexing->picks; pick++)
-      *(float *)(result + offsets[pick]) += ((const float *)updates->data)[pick];
+  if (length == 1 && updates->type.dtype == DTYPE_F32) {
+    combine_floats(scatter_mode(step), updates->data, offsets, indexing->picks, result);
     return;
   }
   const char *update = updates->data;
