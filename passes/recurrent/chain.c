@@ -63,12 +63,19 @@ static bool is_handed_over(const Value *result, const Value *operand) {
   return operand == result && value_only_user(result);
 }
 
+// A state of one row may serve a step of many, but their gates cannot be stacked.
+static bool have_like_rows(const Node *a, const Node *b) {
+  Dim rows = matrix_rows(a->operands[RECURRENT_GATES]);
+  Dim other = matrix_rows(b->operands[RECURRENT_GATES]);
+  return (rows == 1) == (other == 1);
+}
+
 // The step with the same weights whose state `step` starts from, or NULL.
 static const Node *step_before(const Node *step) {
   Value *hidden = step->operands[RECURRENT_HIDDEN];
   const Value *source = hidden ? matrix_source(hidden) : NULL;
   const Node *before = value_producer(source, step->op);
-  if (!source || !before || source->index == LSTM_FINAL_CELL ||
+  if (!source || !before || source->index == LSTM_FINAL_CELL || !have_like_rows(step, before) ||
       !attributes_equal(&recurrent_schema, step->attributes, before->attributes))
     return NULL;
   for (int i = RECURRENT_WEIGHTS; i < step->operand_count; i++) {
