@@ -55,6 +55,19 @@
 #define PLUS(a, b) ((a) + (b))
 #define TIMES(a, b) ((a) * (b))
 
+// Adds a term of one or more floats. If the sum IS_LONG, `lost` carries each rounding error on to
+// the next term, as in Kahan's summation. It starts at zero.
+#define ADD_TO(type, total, lost, term)                                                            \
+  do {                                                                                             \
+    if (IS_LONG) {                                                                                 \
+      const type term_ = (term) + lost, next_ = total + term_;                                     \
+      lost = isfinite(next_) ? term_ - (next_ - total) : (type)0;                                  \
+      total = next_;                                                                               \
+    } else {                                                                                       \
+      total += term;                                                                               \
+    }                                                                                              \
+  } while (0)
+
 // Gives every work-item the combination of `value` over its `lanes` companions, which lie `apart`
 // work-items from each other. `lanes` is a power of two. All of the group must come here.
 #define COMBINE_LANES(value, combine, shared, lane, lanes, apart)                                  \

@@ -10,6 +10,12 @@
   }
 #define COMBINE_LINE(value, combine)                                                               \
   COMBINE_LANES(value, combine, shared, lane, LANES, (ACROSS ? GROUP / LANES : 1))
+#define SUM_LINE(total, term)                                                                      \
+  do {                                                                                             \
+    float lost = 0;                                                                                \
+    OVER_LINE(ADD_TO(float, total, lost, term))                                                    \
+    COMBINE_LINE(total, PLUS);                                                                     \
+  } while (0)
 
 KERNEL {
   POINTERS
@@ -23,8 +29,12 @@ KERNEL {
 
 #if defined(REDUCE)
   float total = NEUTRAL;
+#if IS_SUM
+  SUM_LINE(total, x);
+#else
   OVER_LINE(total = REDUCE(total, x))
   COMBINE_LINE(total, REDUCE);
+#endif
   if (is_real && lane == 0)
     result[start[1]] = IS_MEAN ? total / LENGTH : total;
 
@@ -35,13 +45,11 @@ KERNEL {
 #if IS_LOG
   // The largest element's 1 stays out of the total, or a logarithm near 0 would lose its digits.
   float ones = 0;
-  OVER_LINE(x - largest == 0 ? (ones += 1) : (total += exp(x - largest)))
-  COMBINE_LINE(ones, PLUS);
-  COMBINE_LINE(total, PLUS);
+  SUM_LINE(ones, x - largest == 0 ? 1.0f : 0.0f);
+  SUM_LINE(total, x - largest == 0 ? 0.0f : exp(x - largest));
   const float factor = log1p(ones - 1 + total);
 #else
-  OVER_LINE(total += exp(x - largest))
-  COMBINE_LINE(total, PLUS);
+  SUM_LINE(total, exp(x - largest));
   const float factor = 1 / total;
 #endif
   const bool is_masked = ZEROES_MASKED && largest == -INFINITY;
@@ -51,15 +59,12 @@ KERNEL {
   // The mean is `centre + rest`, in two floats, so that a large one does not cost precision.
   float centre = 0, rest = 0, variance = 0;
 #if !IS_RMS
-  OVER_LINE(centre += x)
-  COMBINE_LINE(centre, PLUS);
+  SUM_LINE(centre, x);
   centre /= LENGTH;
-  OVER_LINE(rest += x - centre)
-  COMBINE_LINE(rest, PLUS);
+  SUM_LINE(rest, x - centre);
   rest /= LENGTH;
 #endif
-  OVER_LINE(variance += (x - centre - rest) * (x - centre - rest))
-  COMBINE_LINE(variance, PLUS);
+  SUM_LINE(variance, (x - centre - rest) * (x - centre - rest));
   const float factor = 1 / sqrt(variance / LENGTH + EPSILON);
   OVER_LINE(result[at[1]] = (x - centre - rest) * factor * (has_scale ? scale[at[2]] : 1.0f) +
                             (has_bias ? bias[at[3]] : 0.0f))

@@ -27,6 +27,11 @@
     next_weights[i] = step < depth_end && column < COLUMNS ? WEIGHT_QUAD(step, column) : (float4)0;  \
   }
 
+// A sum that IS_LONG is taken in parts of this depth, which every TILE_DEPTH divides.
+#define PART_DEPTH 1024
+#define EACH_SUM(i) UNROLLED for (int i = 0; i < WORK_ROWS * WORK_QUADS; i++)
+#define SUM_AT(i) sums[(i) / WORK_QUADS][(i) % WORK_QUADS]
+
 KERNEL {
   POINTERS
   local float4 shared[LOCAL_QUADS];
@@ -41,9 +46,15 @@ KERNEL {
     FIND_ROW(rows[i], first_row + (id + i * GROUP) / DEPTH_QUADS);
     next_input[i] = 0;
   }
-  UNROLLED for (int i = 0; i < WORK_ROWS * WORK_QUADS; i++) {
-    sums[i / WORK_QUADS][i % WORK_QUADS] = 0;
+  EACH_SUM(i) {
+    SUM_AT(i) = 0;
   }
+#if IS_LONG
+  float4 totals[WORK_ROWS * WORK_QUADS], lost[WORK_ROWS * WORK_QUADS];
+  EACH_SUM(i) {
+    totals[i] = lost[i] = 0;
+  }
+#endif
 
   FETCH_STAGE(depth_start)
   for (int start = depth_start, side = 0; start < depth_end; start += TILE_DEPTH, side ^= 1) {
@@ -86,6 +97,15 @@ KERNEL {
         }
       }
     }
+#if IS_LONG
+    const bool is_last = start + TILE_DEPTH >= depth_end;
+    if (is_last || (start + TILE_DEPTH) % PART_DEPTH == 0) {
+      EACH_SUM(i) {
+        ADD_TO(float4, totals[i], lost[i], SUM_AT(i));
+        SUM_AT(i) = is_last ? totals[i] : (float4)0;
+      }
+    }
+#endif
   }
 
 #if SLICES > 1

@@ -13,7 +13,7 @@ KERNEL {
   global const float *const source =
       input + image * INPUT_IMAGE_STRIDE + channel / MULTIPLIER * INPUT_CHANNEL_STRIDE;
 
-  FLOATS value = IS_MAXIMUM ? -INFINITY : 0.0f;
+  FLOATS value = IS_MAXIMUM ? -INFINITY : 0.0f, lost = 0.0f;
   int count = 0;
   for (int tap_y = 0; tap_y < KERNEL_Y; tap_y++) {
     for (int tap_x = 0; tap_x < KERNEL_X; tap_x++) {
@@ -25,12 +25,12 @@ KERNEL {
 #if IS_MAXIMUM
       value = LARGER(cell, value);
 #elif IS_AVERAGE
-      value += cell;
+      ADD_TO(FLOATS, value, lost, cell);
 #else
       const int tap = tap_y * KERNEL_X + tap_x;
       const FLOATS weight = LOAD(weights + tap * CHANNEL_GROUPS * WIDTH + channel);
       if (is_inside)
-        value += cell * weight;
+        ADD_TO(FLOATS, value, lost, cell * weight);
 #endif
     }
   }

@@ -58,6 +58,12 @@ void launch_divisor(Launch *launch, const char *name, int64_t value) {
   launch_size(launch, arena_format(arena, "%s_SHIFT", name), shift);
 }
 
+// Like terms round alike, so a plain sum can be off by 1.2e-8 times their number.
+void launch_sum_length(Launch *launch, int64_t terms) {
+  enum { LONGEST_PLAIN_SUM = 4096 };
+  launch_constant(launch, "IS_LONG", terms > LONGEST_PLAIN_SUM);
+}
+
 void launch_groups(Launch *launch, int64_t groups, int64_t group_size) {
   launch->groups = groups;
   launch->group_size = group_size;

@@ -120,6 +120,8 @@ void launch_float(Launch *launch, const char *name, double value);
 void launch_size(Launch *launch, const char *name, int64_t value);
 // A positive size that DIVIDE takes.
 void launch_divisor(Launch *launch, const char *name, int64_t value);
+// Sets IS_LONG, for a kernel whose work-items each add up so many terms.
+void launch_sum_length(Launch *launch, int64_t terms);
 // `name(x)`.
 void launch_activation(Launch *launch, const char *name, Activation activation);
 // `name(index, at)` adds to `at[i]` the offset of that element in the walk's array i.

@@ -45,6 +45,22 @@ def test_narrow_weights(tools, precision):
     assert host_operators(check(tools, source, oclgrind(), flags=["--precision", precision])) == []
 
 
+def test_long_sums_of_like_terms(tools):
+    source = model(
+        {"x": "f32[2,256,256,4]"},
+        "reduce(%x, [1, 2]) {reduction=mean}",
+        "average_pool(%x) {kernel=[256, 256]}",
+        "%flat = reshape(%x, [2, -1])",
+        "softmax(%flat) {axis=1}",
+        "normalize(%flat) {axes=[1], rms}",
+        "matmul(%flat, %flat) {transpose_weights}",
+    )
+    x = np.full((2, 256, 256, 4), 0.7, "f4")
+    x[:, 0, 0] = 1
+    x[1, 9, 9, 3] = -np.inf
+    assert host_operators(check(tools, source, pocl(), {"x": x}, AS_WRITTEN, 3e-5)) == []
+
+
 def test_calibration_is_refused(tools):
     source = tools.save(model({"x": "f32[2,8]"}, "matmul(%x, R[8,4])"))
     samples = tools.path(".npz")

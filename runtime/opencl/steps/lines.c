@@ -53,6 +53,7 @@ static Launch *launch_lines(Plan *plan, const Lines *lines) {
   launch_constant(launch, "ACROSS", across);
   launch_size(launch, "LINES", count);
   launch_size(launch, "LENGTH", length);
+  launch_sum_length(launch, length / lanes);
   launch_walk(launch, "LINE", &outer);
   launch_walk(launch, "ELEMENT", &inner);
   launch_reads(launch, "input", "float", lines->input);
@@ -97,7 +98,9 @@ static void plan_reduce(Plan *plan) {
   Launch *launch = launch_lines(plan, &lines);
   launch_macro(launch, "REDUCE", "%s", operations[attributes->reduction][0]);
   launch_macro(launch, "NEUTRAL", "%s", operations[attributes->reduction][1]);
-  launch_constant(launch, "IS_MEAN", attributes->reduction == REDUCE_MEAN);
+  bool is_mean = attributes->reduction == REDUCE_MEAN;
+  launch_constant(launch, "IS_SUM", is_mean || attributes->reduction == REDUCE_SUM);
+  launch_constant(launch, "IS_MEAN", is_mean);
 }
 
 static void launch_softmax(Plan *plan, const Lines *lines, bool is_log, bool zeroes_masked) {

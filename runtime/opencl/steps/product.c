@@ -141,6 +141,7 @@ static void add_tiles(Launch *launch, ProductShape shape, const Choice *tile) {
   launch_divisor(launch, "ROW_TILES", row_tiles);
   launch_divisor(launch, "COLUMN_TILES", column_tiles);
   launch_size(launch, "SPLIT_DEPTH", round_up(divide_up(shape.depth, tile->splits), tile->depth));
+  launch_sum_length(launch, shape.depth / tile->splits / tile->slices);
   launch_constant(launch, "TILE_ROWS", tile->rows);
   launch_constant(launch, "TILE_COLUMNS", tile->columns);
   launch_constant(launch, "TILE_DEPTH", tile->depth);

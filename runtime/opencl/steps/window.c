@@ -88,6 +88,7 @@ static Launch *launch_windows(Plan *plan, const View *bias, const View *residual
   launch_items(launch, type_count(&result->type) / width);
   launch_window(launch, &window);
   launch_walk(launch, "PIXEL", &pixels);
+  launch_sum_length(launch, window.axes[0].kernel * window.axes[1].kernel);
   launch_constant(launch, "WIDTH", width);
   launch_constant(launch, "MULTIPLIER", multiplier);
   launch_constant(launch, "IS_MAXIMUM", step->node->op == OP_MAX_POOL);

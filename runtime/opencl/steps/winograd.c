@@ -8,6 +8,8 @@
 #include <math.h>
 
 enum { MOST_AXIS_POINTS = 12, MOST_POINTS = 64, FEWEST_CHANNELS = 16 };
+// Networks that make sound magnify their layers' errors, so their tiles are small, as on the CPU.
+enum { MOST_SIGNAL_POINTS = 6 };
 
 typedef enum { OF_WEIGHTS, OF_INPUT, OF_PRODUCTS } Stage;
 
@@ -49,12 +51,15 @@ static bool applies(const Step *step, const Product *direct) {
 
 void winograd_add_candidates(Plan *plan, const Product *direct) {
   const Device *device = plan->device;
+  const WindowAxis *axes = direct->window ? direct->window->axes : NULL;
+  bool is_image = axes && axes[0].output > 1 && axes[1].output > 1;
   for (int results = 4; results <= 6 && applies(plan->step, direct); results += 2) {
     Tiling tiling = tiling_of(plan, direct, results);
     ProductShape shape = tiling.shape;
     double moved = (double)(shape.batches * shape.rows) * (double)(shape.depth + tiling.pitch);
     moved += (double)(shape.batches * shape.depth * tiling.pitch);
-    if (max_int(tiling.points[0], tiling.points[1]) > MOST_AXIS_POINTS ||
+    if (max_int(tiling.points[0], tiling.points[1]) >
+            (is_image ? MOST_AXIS_POINTS : MOST_SIGNAL_POINTS) ||
         shape.batches > MOST_POINTS ||
         moved > fmin((double)MOST_DEVICE_ELEMENTS, (double)device->limits.allocation / 16))
       continue;
