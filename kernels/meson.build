@@ -54,7 +54,12 @@ elif host_machine.cpu_family() == 'aarch64'
   instruction_sets = {'neon': []}
 endif
 
-paired_sources = files('cpu/attention/paired.c', 'cpu/paired/paired.c', 'cpu/paired/rows.c')
+paired_sources = files(
+  'cpu/attention/paired.c',
+  'cpu/paired/paired.c',
+  'cpu/paired/plain.c',
+  'cpu/paired/rows.c',
+)
 
 kernel_libraries = []
 foreach isa, flags : instruction_sets

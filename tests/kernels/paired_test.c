@@ -13,7 +13,7 @@ static Value *pick_matrix(Trial *trial, int64_t depth, int64_t columns) {
 }
 
 KERNEL_TEST(paired, matmul, 6) {
-  int64_t rows = trial->round == 0 ? 263 : pick(trial, 96, 111);
+  int64_t rows = trial->round == 0 ? 271 : pick(trial, 96, 111);
   int64_t columns = pick(trial, 224, 260);
   int64_t depth = trial->round == 1 ? 528 : 272;
   Value *x = trial_input(trial, TYPE_OF(DTYPE_F32, rows, depth), trial->round % 2 ? -2 : 0, 2);
@@ -76,6 +76,25 @@ KERNEL_TEST(paired, rows_and_columns_stay_apart, 6) {
   }
   CHECK(trial, BUILD(trial->builder, OP_MATMUL, NULL, x, weights), .kind = "matmul",
         .relative = 1e-5);
+}
+
+// Dead and sparse columns are multiplied apart from their neighbours, onto the same result.
+KERNEL_TEST(paired, scattered_plain_columns, 3) {
+  enum { ROWS = 200, DEPTH = 272, COLUMNS = 470 };
+  Value *x = trial_input(trial, TYPE_OF(DTYPE_F32, ROWS, DEPTH), 0, 1);
+  Value *weights = trial_constant(trial, TYPE_OF(DTYPE_F32, DEPTH, COLUMNS), 0, 1);
+  float *matrix = trial_tensor(trial, weights)->data;
+  for (int column = 3; column < COLUMNS; column += 22)
+    for (int k = 0; k < DEPTH; k++)
+      matrix[k * COLUMNS + column] *= column % 3 ? 1e-25F : (float)(k == 7);
+  matrix[trial->round] = trial->round == 1 ? NAN : INFINITY;
+  ((float *)trial_tensor(trial, x)->data)[DEPTH * 50] = 1e20F;
+  Value *bias = trial_constant(trial, TYPE_OF(DTYPE_F32, COLUMNS), 0, 1);
+  Value *residual = trial_input(trial, TYPE_OF(DTYPE_F32, ROWS, COLUMNS), 0, 1);
+  MatmulAttributes matmul = {.activation = {trial->round ? FUNCTION_RELU : FUNCTION_SIGMOID}};
+  Value *y = BUILD(trial->builder, OP_MATMUL, &matmul, x, weights, trial->round ? bias : NULL,
+                   trial->round == 2 ? residual : NULL);
+  CHECK(trial, y, .kind = "matmul", .relative = 1e-5);
 }
 
 // The few rows that can be paired must be, whichever others the threads put in their block.

@@ -1,49 +1,73 @@
-// The quarters of the input A are four rows over the next four, by the two halves of the depth.
-// Those of the weights B are the halves of the depth, by two neighbouring panels.
+// The quarters of the input A are three rows over the next three, by the two halves of the depth.
+// Those of the weights B are the halves of the depth, by three vectors of columns and the next
+// three.
 //
 //   S1 = A21 + A22   S2 = S1 - A11   S3 = A11 - A21   S4 = A12 - S2
 //   T1 = B12 - B11   T2 = B22 - T1   T3 = B22 - B12   T4 = T2 - B21
 #include "kernels/cpu/paired/paired.h"
 
 #include "kernels/cpu/matrix/epilogue_vector.h"
+#include "kernels/cpu/matrix/tile.h"
 #include "kernels/cpu/paired/plain.h"
-#include "kernels/cpu/paired/tile.h"
-#include "kernels/cpu/vector/lines.h"
+#include "kernels/cpu/paired/scales.h"
+#include "kernels/cpu/paired/square_tile.h"
 
-#define ROWS PAIRED_TILE_ROWS
-#define TURN PAIRED_TURN
-#define VECTORS (PANEL_WIDTH / LANES)
-// Floats between the inputs of two products, which keep them in different sets of the cache.
-#define STAGGER 144
+#define VECTORS (PAIRED_COLUMNS / LANES)
+#define PANELS (PAIRED_COLUMNS / PANEL_WIDTH)
+#define MOST_TURNS (PAIRED_STRIP_DEPTH / PAIRED_DEPTH)
+// Turns between the inputs of two products, which keep them in different sets of the cache.
+#define STAGGER 6
 
-_Static_assert(SIGN_PERIOD == LANES && VECTORS == 2, "the tile is for AVX2");
+_Static_assert(PAIRED_ROWS == 2 * SQUARE && VECTORS == 2 * SQUARE, "quarters are tiles");
 
 // In this order each product's weights are one quarter, plus `kept` times the previous ones.
 enum { A11_B11, S1_T1, S2_T2, A22_T4, A12_B21, S4_B22, S3_T3, PRODUCTS };
 static const struct {
-  int half, panel;
+  int half, side;
   float sign, kept;
 } weight_recipes[PRODUCTS] = {
     {0, 0, 1, 0}, {0, 1, 1, -1}, {1, 1, 1, -1}, {1, 0, -1, 1},
     {1, 0, 1, 0}, {1, 1, 1, 0},  {0, 1, -1, 1},
 };
 
+// A21 waits in the place of S3.
+static const int quarter_places[2][2] = {{A11_B11, A12_B21}, {S3_T3, A22_T4}};
+static const struct {
+  int target, first, second;
+  float sign; // of the second
+} input_recipes[] = {
+    {S1_T1, S3_T3, A22_T4, 1},
+    {S2_T2, S1_T1, A11_B11, -1},
+    {S3_T3, A11_B11, S3_T3, -1},
+    {S4_B22, A12_B21, S2_T2, -1},
+};
+
 // PAIRED_ROWS rows.
 typedef struct Group {
-  Vector sums[PRODUCTS][ROWS][VECTORS];
-  float excess[PRODUCTS][ROWS]; // the sums of -a0 a1
-  float unscale[PAIRED_ROWS];
-  unsigned plain_rows; // a bit for each
+  Vector sums[PRODUCTS][SQUARE][SQUARE];
+  float excess[PRODUCTS][SQUARE + 1];
+  float unscale[LANES];
 } __attribute__((aligned(64))) Group;
 
+// A vector of the block's columns.
+typedef struct Columns {
+  Vector scale, unscale, bias;
+  IntVector paired, plain;
+  const float *weights;
+} Columns;
+
 typedef struct Workspace {
-  Vector weights[PAIRED_STRIP_DEPTH / 2][VECTORS];
-  Vector excess[VECTORS]; // the sums of b0 b1
-  Vector scales[2][VECTORS], unscale[2][VECTORS];
-  float *inputs; // [product][group][turn][row][step]
-  int64_t group_count, half;
-  uintptr_t ahead; // the weights to prefetch next
-  int64_t lines_per_tile;
+  WeightTurn weights[MOST_TURNS + 1];
+  Vector excess[SQUARE][SQUARE];
+  Columns columns[VECTORS];
+  bool is_whole;     // the block has all its columns, and pairs them
+  InputTurn *inputs; // [product][group][turn]
+  int64_t group_count, turns;
+  bool ends_in_half; // the last group has no lower rows
+  bool is_plain[PAIRED_MOST_ROWS];
+  Fetcher fetchers[PANELS]; // tiles take them in turn
+  int next_fetcher;
+  PlainColumns plain;
   Group groups[];
 } Workspace;
 
@@ -52,255 +76,289 @@ static int64_t strip_depth(int64_t depth) {
 }
 
 static size_t scratch_size(int64_t rows, int64_t depth) {
-  size_t inputs = (size_t)(PRODUCTS * ROWS * strip_depth(depth) / 2) * sizeof(float);
-  return sizeof(Workspace) + (size_t)(rows / PAIRED_ROWS) * (sizeof(Group) + inputs) +
-         PRODUCTS * STAGGER * sizeof(float);
+  int64_t groups = divide_up(rows, PAIRED_ROWS);
+  return sizeof(Workspace) + (size_t)groups * sizeof(Group) +
+         (size_t)(PRODUCTS * (groups * strip_depth(depth) / PAIRED_DEPTH + STAGGER)) *
+             sizeof(InputTurn);
 }
 
-static float *tile_input(const Workspace *space, int product, int64_t group) {
-  return space->inputs + (product * space->group_count + group) * ROWS * space->half +
-         product * STAGGER;
+static InputTurn *tile_input(const Workspace *space, int product, int64_t group) {
+  return space->inputs + (product * space->group_count + group) * space->turns + product * STAGGER;
 }
 
 // The mean square of each row, plain and weighted by the steps.
 static void sum_squares(const float *const *sources, int64_t depth, const float *steps,
                         Vector *squares, Vector *weighted) {
-  UNROLL
-  for (int first = 0; first < PAIRED_ROWS; first += ROWS) {
-    Vector parts[ROWS][2] = {{{0}}};
-    for (int64_t k = 0; k < depth; k += LANES) {
-      UNROLL
-      for (int r = 0; r < ROWS; r++) {
-        Vector x = vector_load(sources[first + r] + k);
-        parts[r][0] += x * x;
-        parts[r][1] += x * vector_load(steps + k) * x;
-      }
-    }
+  Vector parts[2][LANES] = {{{0}}};
+  for (int64_t k = 0; k < depth; k += LANES) {
     UNROLL
-    for (int r = 0; r < ROWS; r++) {
-      (*squares)[first + r] = fold_lanes(FOLD_SUM, parts[r][0]);
-      (*weighted)[first + r] = fold_lanes(FOLD_SUM, parts[r][1]);
+    for (int r = 0; r < PAIRED_ROWS; r++) {
+      Vector x = vector_load(sources[r] + k);
+      Vector square = x * x;
+      __asm__("" : "+x"(square)); // leaves the next line to an adder
+      parts[0][r] += square;
+      parts[1][r] += square * vector_load(steps + k);
     }
   }
-  *squares /= (float)depth;
-  *weighted /= (float)depth;
+  *squares = sum_each(parts[0]) / (float)depth;
+  *weighted = sum_each(parts[1]) / (float)depth;
 }
 
+static const float zeros[PAIRED_STRIP_DEPTH];
+
 // Returns the rows' scales. Those that must be multiplied plainly are replaced by zeros.
-static Vector measure_rows(const float **sources, int64_t depth, const float *steps, Group *group) {
-  static const float zeros[PAIRED_STRIP_DEPTH];
-  Vector squares = {0};
-  Vector weighted = {0};
+static Vector measure_rows(const float **sources, int64_t depth, const float *steps, Group *group,
+                           bool *is_plain) {
+  Vector squares;
+  Vector weighted;
   sum_squares(sources, depth, steps, &squares, &weighted);
   IntVector usable = is_in_range(squares) & (weighted >= squares * LEAST_WEIGHTED_SHARE);
   Vector roots = vector_select(usable, rough_root(squares), vector_splat(1));
   vector_store(group->unscale, (Vector)((IntVector)roots & usable));
-  group->plain_rows = 0;
-  for (int r = 0; r < PAIRED_ROWS && vector_any(~usable); r++) {
-    if (!usable[r]) {
-      group->plain_rows |= (unsigned)!is_all_zero(sources[r], depth) << r;
+  for (int r = 0; r < PAIRED_ROWS; r++) {
+    is_plain[r] = !usable[r] && !is_all_zero(sources[r], depth);
+    if (!usable[r])
       sources[r] = zeros;
-    }
   }
   return 1 / roots;
 }
 
-// For rows r and r + 1 of both the upper and the lower four.
-static void combine_rows(const float *const *sources, Vector scales, int r, int64_t index,
-                         Workspace *space) {
-  const IntVector pair = {0, 0, 0, 0, 1, 1, 1, 1};
-  Vector upper = _mm256_permutevar8x32_ps(scales, (__m256i)(pair + r));
-  Vector lower = _mm256_permutevar8x32_ps(scales, (__m256i)(pair + r + ROWS));
-  Vector excess[PRODUCTS] = {{0}};
-  const float *rows[] = {sources[r], sources[r + 1], sources[r + ROWS], sources[r + ROWS + 1]};
-  int64_t half = space->half;
-  int64_t spacing = space->group_count * ROWS * half + STAGGER;
-  float *target = tile_input(space, 0, index) + r * TURN;
-  for (int64_t k = 0; k < half; k += TURN, upper *= TURN_FLIP, lower *= TURN_FLIP) {
-    Vector x[PRODUCTS];
-    Vector a21 = load_turn(rows + 2, k) * lower;
-    x[A11_B11] = load_turn(rows, k) * upper;
-    x[A12_B21] = load_turn(rows, half + k) * upper;
-    x[A22_T4] = load_turn(rows + 2, half + k) * lower;
-    x[S1_T1] = a21 + x[A22_T4];
-    x[S2_T2] = x[S1_T1] - x[A11_B11];
-    x[S3_T3] = x[A11_B11] - a21;
-    x[S4_B22] = x[A12_B21] - x[S2_T2];
-    UNROLL
-    for (int p = 0; p < PRODUCTS; p++) {
-      vector_store(target + p * spacing + k * ROWS, x[p]);
-      excess[p] -= x[p] * vector_exchange(x[p], 1);
-    }
+static void place_quarter(const float *const *rows, const float *scales, int64_t first,
+                          int64_t turns, InputTurn *target, float *target_excess) {
+  const float *sources[] = {rows[0] + first, rows[1] + first, rows[2] + first};
+  Vector factors[] = {vector_splat(scales[0]), vector_splat(scales[1]), vector_splat(scales[2])};
+  InputExcess excess = {0};
+  for (int64_t i = 0; i < turns; i++) {
+    InputTurn turn = input_turn(vector_load(sources[0] + i * LANES) * factors[0],
+                                vector_load(sources[1] + i * LANES) * factors[1],
+                                vector_load(sources[2] + i * LANES) * factors[2]);
+    store_input_turn(target + i, turn);
+    add_input_excess(&excess, turn);
   }
-  UNROLL
-  for (int p = 0; p < PRODUCTS; p++) {
-    space->groups[index].excess[p][r] = excess[p][0];
-    space->groups[index].excess[p][r + 1] = excess[p][TURN];
+  store_input_excess(target_excess, excess);
+}
+
+static void combine_inputs(const InputTurn *first, const InputTurn *second, float sign,
+                           int64_t turns, InputTurn *target, float *target_excess) {
+  InputExcess excess = {0};
+  for (int64_t i = 0; i < turns; i++) {
+    InputTurn turn = {first[i].first + sign * second[i].first,
+                      first[i].difference + sign * second[i].difference,
+                      first[i].third + sign * second[i].third};
+    store_input_turn(target + i, turn);
+    add_input_excess(&excess, turn);
+  }
+  store_input_excess(target_excess, excess);
+}
+
+// A strip has one segment.
+static __attribute__((noinline)) void prepare_group(const MatrixProduct *strip, const float *steps,
+                                                    int64_t index, Workspace *space) {
+  Group *group = &space->groups[index];
+  int64_t present = min_int(strip->rows - index * PAIRED_ROWS, PAIRED_ROWS);
+  const float *sources[PAIRED_ROWS];
+  for (int r = 0; r < PAIRED_ROWS; r++)
+    sources[r] = r < present ? product_row(strip, index * PAIRED_ROWS + r, 0) : zeros;
+  float scales[LANES];
+  vector_store(scales, measure_rows(sources, strip->depth, steps, group,
+                                    space->is_plain + index * PAIRED_ROWS));
+  for (int i = 0; i < 4; i++) {
+    int product = quarter_places[i / 2][i % 2];
+    place_quarter(sources + i / 2 * SQUARE, scales + i / 2 * SQUARE, i % 2 * strip->depth / 2,
+                  space->turns, tile_input(space, product, index), group->excess[product]);
+  }
+  for (size_t i = 0; i < COUNT_OF(input_recipes); i++) {
+    int product = input_recipes[i].target;
+    combine_inputs(tile_input(space, input_recipes[i].first, index),
+                   tile_input(space, input_recipes[i].second, index), input_recipes[i].sign,
+                   space->turns, tile_input(space, product, index), group->excess[product]);
   }
 }
 
-// A strip has one segment. Returns the number of rows that must be multiplied plainly.
-static int64_t prepare_input(const MatrixProduct *strip, const float *steps, Workspace *space) {
-  int64_t plain = 0;
-  for (int64_t index = 0; index < space->group_count; index++) {
-    const float *sources[PAIRED_ROWS];
-    for (int r = 0; r < PAIRED_ROWS; r++)
-      sources[r] = product_row(strip, index * PAIRED_ROWS + r, 0);
-    Vector scales = measure_rows(sources, strip->depth, steps, &space->groups[index]);
-    for (int r = 0; r < ROWS; r += 2)
-      combine_rows(sources, scales, r, index, space);
-    plain += __builtin_popcount(space->groups[index].plain_rows);
+// Vectors past the last column read the first one's weights, as zeros.
+static void describe_columns(const MatrixProduct *block, const float *norms, Workspace *space) {
+  space->is_whole = block->columns == PAIRED_COLUMNS;
+  for (int64_t first = 0; first < PAIRED_COLUMNS; first += LANES) {
+    Columns *columns = &space->columns[first / LANES];
+    int count = (int)clamp_int(block->columns - first, 0, LANES);
+    int64_t column = count ? first : 0;
+    Vector norm = vector_load_some(norms + column, count);
+    space->is_whole &= find_column_scales(norm, &columns->scale, &columns->unscale);
+    columns->paired = columns->unscale != 0;
+    columns->bias = epilogue_bias(&block->epilogue, column, count);
+    columns->weights =
+        block->weights + column / PANEL_WIDTH * block->panel_stride + column % PANEL_WIDTH;
+    columns->plain = is_plain_column(norm);
   }
-  return plain;
 }
 
-// False if the two panels must be multiplied plainly.
-static bool find_scales(const float *norms, Workspace *space) {
-  UNROLL
-  for (int i = 0; i < 2 * VECTORS; i++)
-    if (!find_column_scales(vector_load(norms + i * LANES),
-                            &space->scales[i / VECTORS][i % VECTORS],
-                            &space->unscale[i / VECTORS][i % VECTORS]))
-      return false;
-  return true;
-}
-
-INLINE void combine_weights(const MatrixProduct *block, int product, bool keeps, Workspace *space) {
-  int panel = weight_recipes[product].panel;
+INLINE void combine_weights(int product, bool keeps, Workspace *space) {
+  const Columns *columns = space->columns + weight_recipes[product].side * SQUARE;
   float kept = weight_recipes[product].kept;
-  int64_t half = space->half;
-  const float *source = block->weights + panel * block->panel_stride +
-                        weight_recipes[product].half * half * PANEL_WIDTH;
-  Vector scales[VECTORS];
-  Vector excess[VECTORS] = {{0}};
+  int64_t turns = space->turns;
+  int64_t offset = weight_recipes[product].half * turns * LANES * PANEL_WIDTH;
+  Vector scales[SQUARE];
+  IntVector masks[SQUARE];
+  Vector excess[SQUARE][2] = {{{0}}};
+  const float *sources[SQUARE];
   UNROLL
-  for (int v = 0; v < VECTORS; v++)
-    scales[v] = space->scales[panel][v] * weight_recipes[product].sign;
-  for (int64_t k = 0; k < half; k += SIGN_PERIOD) {
-    UNROLL
-    for (int v = 0; v < VECTORS; v++) {
-      Vector x[SIGN_PERIOD];
-      UNROLL
-      for (int i = 0; i < SIGN_PERIOD; i++) {
-        x[i] = vector_load(source + (k + i) * PANEL_WIDTH + v * LANES) *
-               (i == NEGATED_STEP ? -scales[v] : scales[v]);
-        if (keeps)
-          x[i] += kept * space->weights[k + i][v];
-        space->weights[k + i][v] = x[i];
-      }
-      excess[v] += x[0] * x[1] + x[TURN] * x[NEGATED_STEP];
-    }
+  for (int v = 0; v < SQUARE; v++) {
+    scales[v] = columns[v].scale * weight_recipes[product].sign;
+    masks[v] = columns[v].paired;
+    sources[v] = columns[v].weights + offset;
   }
-  memcpy(space->excess, excess, sizeof excess);
+  for (WeightTurn *turn = space->weights, *end = turn + turns; turn < end; turn++) {
+    UNROLL
+    for (int i = 0; i < LANES; i += 2) {
+      UNROLL
+      for (int v = 0; v < SQUARE; v++) {
+        Vector x[2];
+        UNROLL
+        for (int j = 0; j < 2; j++) {
+          x[j] = (Vector)((IntVector)vector_load(sources[v] + (i + j) * PANEL_WIDTH) & masks[v]) *
+                 scales[v];
+          if (keeps)
+            x[j] += kept * (*turn)[i + j][v];
+          (*turn)[i + j][v] = x[j];
+        }
+        excess[v][i / 2 % 2] += i < 4 ? x[0] * x[1] : -x[0] * x[1];
+      }
+    }
+    UNROLL
+    for (int v = 0; v < SQUARE; v++)
+      sources[v] += LANES * PANEL_WIDTH;
+  }
+  UNROLL
+  for (int v = 0; v < SQUARE; v++) {
+    space->excess[0][v] = excess[v][0] + excess[v][1];
+    space->excess[1][v] = excess[v][0];
+    space->excess[2][v] = excess[v][1];
+  }
 }
 
-#define FOR_EACH_SUM(r, v)                                                                         \
-  UNROLL for (int r = 0; (r) < ROWS; (r)++) UNROLL for (int v = 0; (v) < VECTORS; (v)++)
+static __attribute__((noinline)) void prepare_weights(int product, Workspace *space) {
+  if (weight_recipes[product].kept == 0)
+    combine_weights(product, false, space);
+  else
+    combine_weights(product, true, space);
+}
 
-static void multiply_tiles(const MatrixProduct *block, int product, Workspace *space) {
-  int64_t panel_stride = block->panel_stride;
-  int64_t half = space->half;
-  const float *input = tile_input(space, product, 0);
-  uintptr_t ahead = space->ahead;
-  for (Group *group = space->groups, *end = group + space->group_count; group < end; group++) {
-    Vector sums[ROWS][VECTORS];
-    FOR_EACH_SUM(r, v) {
-      sums[r][v] = group->excess[product][r] - space->excess[v];
+#define FOR_EACH_IN_SQUARE(r, v)                                                                   \
+  UNROLL for (int r = 0; (r) < SQUARE; (r)++) UNROLL for (int v = 0; (v) < SQUARE; (v)++)
+
+static __attribute__((noinline)) void multiply_tiles(int product, Workspace *space) {
+  int64_t turns = space->turns;
+  const InputTurn *input = tile_input(space, product, 0);
+  Group *end = space->groups + space->group_count;
+  if (space->ends_in_half && (product == S1_T1 || product == A22_T4)) {
+    end--;
+    memset(end->sums[product], 0, sizeof end->sums[product]);
+  }
+  int next = space->next_fetcher;
+  for (Group *group = space->groups; group < end; group++, input += turns) {
+    Vector sums[SQUARE][SQUARE];
+    FOR_EACH_IN_SQUARE(r, v) {
+      sums[r][v] = group->excess[product][r] - space->excess[r][v];
     }
-    for (int64_t i = 0; i < space->lines_per_tile; i++, ahead += CACHE_LINE) {
-      __builtin_prefetch((const void *)ahead, 0, 2);
-      __builtin_prefetch((const void *)(ahead + (uintptr_t)panel_stride * sizeof(float)), 0, 2);
-    }
-    paired_accumulate(sums, input, space->weights[0], half);
-    input += ROWS * half;
-    FOR_EACH_SUM(r, v) {
+    square_accumulate(sums, input, space->weights, turns, &space->fetchers[next]);
+    next = next == PANELS - 1 ? 0 : next + 1;
+    FOR_EACH_IN_SQUARE(r, v) {
       group->sums[product][r][v] = sums[r][v];
     }
   }
-  space->ahead = ahead;
+  space->next_fetcher = next;
 }
 
-// Puts the quarters of the result together, for row r of both the upper and the lower four.
-INLINE void store_rows(const MatrixProduct *block, const Epilogue *epilogue, Clamp clamp,
-                       int64_t first, int r, unsigned skipped, const Workspace *space) {
-  const Group *group = &space->groups[first / PAIRED_ROWS];
-  float *result = block->result;
-  int64_t stride = block->result_stride;
-  Vector quarters[2][2 * VECTORS];
+// Puts the quarters of the result together, for row r of both the upper and the lower three.
+INLINE void store_rows(const MatrixProduct *block, bool is_whole, Clamp clamp, int64_t first,
+                       const Group *group, int r, const Workspace *space) {
+  Vector quarters[2][VECTORS];
   UNROLL
-  for (int v = 0; v < VECTORS; v++) {
+  for (int v = 0; v < SQUARE; v++) {
     Vector shared = group->sums[A11_B11][r][v] + group->sums[S2_T2][r][v];
     Vector lower = shared + group->sums[S3_T3][r][v];
     quarters[0][v] = group->sums[A11_B11][r][v] + group->sums[A12_B21][r][v];
-    quarters[0][VECTORS + v] = shared + group->sums[S1_T1][r][v] + group->sums[S4_B22][r][v];
+    quarters[0][SQUARE + v] = shared + group->sums[S1_T1][r][v] + group->sums[S4_B22][r][v];
     quarters[1][v] = lower - group->sums[A22_T4][r][v];
-    quarters[1][VECTORS + v] = lower + group->sums[S1_T1][r][v];
+    quarters[1][SQUARE + v] = lower + group->sums[S1_T1][r][v];
   }
   UNROLL
   for (int side = 0; side < 2; side++) {
-    int64_t row = first + side * ROWS + r;
-    float unscale = group->unscale[side * ROWS + r];
-    if (skipped & BIT(side * ROWS + r))
+    int64_t row = first + side * SQUARE + r;
+    if (row >= block->rows || space->is_plain[row])
       continue;
+    float unscale = group->unscale[side * SQUARE + r];
+    float *result = block->result + row * block->result_stride;
     UNROLL
-    for (int i = 0; i < 2 * VECTORS; i++) {
-      Vector sum = quarters[side][i] * space->unscale[i / VECTORS][i % VECTORS] * unscale;
-      vector_store(result + row * stride + i * LANES,
-                   epilogue_vector(epilogue, clamp, sum, row, i * LANES, LANES));
+    for (int i = 0; i < VECTORS; i++) {
+      const Columns *columns = &space->columns[i];
+      int count = is_whole ? LANES : (int)min_int(block->columns - i * LANES, LANES);
+      if (count <= 0)
+        break;
+      Vector sum = quarters[side][i] * columns->unscale * unscale + columns->bias;
+      sum = epilogue_after_bias(&block->epilogue, clamp, sum, row, i * LANES, count);
+      if (!is_whole)
+        sum = vector_select(columns->plain, vector_load_some(result + i * LANES, count), sum);
+      vector_store_some(result + i * LANES, sum, count);
     }
   }
 }
 
-static void store_block(const MatrixProduct *block, const Workspace *space) {
-  Epilogue epilogue = block->epilogue;
-  Clamp clamp = epilogue_clamp(&epilogue);
+static __attribute__((noinline)) void store_block(const MatrixProduct *shared,
+                                                  const Workspace *space) {
+  MatrixProduct block = *shared;
+  Clamp clamp = epilogue_clamp(&block.epilogue);
   for (int64_t index = 0; index < space->group_count; index++)
-    for (int r = 0; r < ROWS; r++)
-      store_rows(block, &epilogue, clamp, index * PAIRED_ROWS, r, space->groups[index].plain_rows,
-                 space);
+    for (int r = 0; r < SQUARE; r++)
+      if (space->is_whole)
+        store_rows(&block, true, clamp, index * PAIRED_ROWS, &space->groups[index], r, space);
+      else
+        store_rows(&block, false, clamp, index * PAIRED_ROWS, &space->groups[index], r, space);
 }
 
-// For PAIRED_COLUMNS columns. It applies no curve but a clip.
-static void multiply_block(const MatrixProduct *block, bool any_plain, Workspace *space) {
-  space->ahead = (uintptr_t)block->next_weights;
+// It applies no curve but a clip.
+static void multiply_block(const MatrixProduct *block, const float *norms, Workspace *space) {
+  describe_columns(block, norms, space);
+  const float *ahead = block->next_weights ? block->next_weights : block->weights;
+  // Each turn of a tile stands for PAIRED_DEPTH lines of a panel.
+  int64_t step =
+      divide_up((int64_t)PANELS * PAIRED_DEPTH * CACHE_LINE, PRODUCTS * space->group_count);
+  for (int panel = 0; panel < PANELS; panel++)
+    space->fetchers[panel] = (Fetcher){(uintptr_t)floats_after(ahead, panel * block->panel_stride),
+                                       (uintptr_t)min_int(step, CACHE_LINE)};
+  space->next_fetcher = 0;
   for (int product = 0; product < PRODUCTS; product++) {
-    if (weight_recipes[product].kept == 0)
-      combine_weights(block, product, false, space);
-    else
-      combine_weights(block, product, true, space);
-    multiply_tiles(block, product, space);
+    prepare_weights(product, space);
+    multiply_tiles(product, space);
   }
   store_block(block, space);
-  int64_t paired_rows = space->group_count * PAIRED_ROWS;
-  for (int64_t row = 0; any_plain && row < paired_rows; row++) {
-    int64_t first = row;
-    while (row < paired_rows &&
-           (space->groups[row / PAIRED_ROWS].plain_rows & BIT(row % PAIRED_ROWS)))
-      row++;
-    if (row > first)
-      multiply_plainly(block, (Span){first, row}, 0, PAIRED_COLUMNS);
-  }
-  multiply_plainly(block, (Span){paired_rows, block->rows}, 0, PAIRED_COLUMNS);
 }
 
 static void multiply_strip(const MatrixProduct *strip, WeightNorms norms, Workspace *space) {
-  space->half = strip->depth / 2;
-  space->lines_per_tile = divide_up(strip->depth, max_int(PRODUCTS * space->group_count, 1));
-  int64_t plain_rows = prepare_input(strip, norms.steps, space);
-  bool all_plain = plain_rows == space->group_count * PAIRED_ROWS;
+  space->turns = strip->depth / PAIRED_DEPTH;
+  for (int64_t index = 0; index < space->group_count; index++)
+    prepare_group(strip, norms.steps, index, space);
+  if (!memchr(space->is_plain, false, (size_t)strip->rows)) {
+    ISA_NAME(matrix_kernels).multiply(strip);
+    return;
+  }
+  int64_t spare = strip->columns % PAIRED_COLUMNS;
+  int64_t paired_columns = strip->columns - (spare <= PANEL_WIDTH ? spare : 0);
+  multiply_plain_rows(strip, space->is_plain, 0, paired_columns);
+  multiply_plain_columns(strip, norms.columns, paired_columns, space->is_plain, &space->plain);
   MatrixProduct block = *strip;
   for (int64_t column = 0; column < strip->columns; column += PAIRED_COLUMNS) {
     block.columns = min_int(strip->columns - column, PAIRED_COLUMNS);
     block.weights = strip->weights + column / PANEL_WIDTH * strip->panel_stride;
     block.next_weights = column + block.columns < strip->columns
-                             ? block.weights + 2 * strip->panel_stride
+                             ? block.weights + PANELS * strip->panel_stride
                              : strip->next_weights;
     block.result = strip->result + column;
     block.epilogue = epilogue_at(&strip->epilogue, 0, column);
-    if (!all_plain && block.columns == PAIRED_COLUMNS && find_scales(norms.columns + column, space))
-      multiply_block(&block, plain_rows > 0, space);
+    if (column < paired_columns)
+      multiply_block(&block, norms.columns + column, space);
     else
-      multiply_plainly(&block, (Span){0, block.rows}, 0, PAIRED_COLUMNS);
+      multiply_plainly(&block, (Span){0, block.rows}, 0, PANEL_WIDTH);
     epilogue_finish(&block.epilogue, block.result, block.result_stride, block.rows, block.columns);
   }
 }
@@ -308,8 +366,9 @@ static void multiply_strip(const MatrixProduct *strip, WeightNorms norms, Worksp
 // Every strip after the first takes the result so far as its residual.
 static void multiply(const MatrixProduct *product, WeightNorms norms, void *scratch) {
   Workspace *space = scratch;
-  space->group_count = product->rows / PAIRED_ROWS;
-  space->inputs = (float *)&space->groups[space->group_count];
+  space->group_count = divide_up(product->rows, PAIRED_ROWS);
+  space->ends_in_half = space->group_count * PAIRED_ROWS - product->rows >= SQUARE;
+  space->inputs = (InputTurn *)&space->groups[space->group_count];
   int64_t depth = strip_depth(product->depth);
   int64_t segments = product_segments(product);
   MatrixProduct strip = *product;

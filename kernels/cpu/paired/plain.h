@@ -1,26 +1,22 @@
-// What both paired products do with the rows and columns that they cannot pair.
+// What the paired products do with the rows and columns that they cannot pair. Blocks have one
+// segment, and no curve but a clip is applied.
 #pragma once
 
-#include "kernels/cpu/matrix/matrix.h"
+#include "kernels/cpu/paired/paired.h"
 #include "kernels/cpu/window/span.h"
 
-// For at most `most_columns` from a panel on, in a block of one segment. It applies no curve but a
-// clip.
-static __attribute__((noinline)) void multiply_plainly(const MatrixProduct *block, Span rows,
-                                                       int64_t column, int64_t most_columns) {
-  MatrixProduct part = *block;
-  part.rows = span_length(rows);
-  part.columns = min_int(block->columns - column, most_columns);
-  if (part.segment_table)
-    part.segment_table += rows.begin;
-  else
-    part.input += rows.begin * part.input_stride;
-  part.weights += column / PANEL_WIDTH * part.panel_stride;
-  if (column + part.columns < block->columns)
-    part.next_weights = part.weights + part.columns / PANEL_WIDTH * part.panel_stride;
-  part.result += rows.begin * part.result_stride + column;
-  part.epilogue = epilogue_at(&block->epilogue, rows.begin, column);
-  if (epilogue_needs_finish(&part.epilogue))
-    part.epilogue.curve.kind = CURVE_IDENTITY;
-  ISA_NAME(matrix_kernels).multiply(&part);
-}
+// For at most `most_columns` from a panel on.
+void multiply_plainly(const MatrixProduct *block, Span rows, int64_t column, int64_t most_columns);
+
+// The same for the rows that are marked.
+void multiply_plain_rows(const MatrixProduct *block, const bool *is_plain, int64_t column,
+                         int64_t most_columns);
+
+typedef struct PlainColumns {
+  _Alignas(64) float weights[PAIRED_STRIP_DEPTH][PANEL_WIDTH];
+  float sums[PAIRED_MOST_ROWS][PANEL_WIDTH];
+} PlainColumns;
+
+// For the columns before `end` whose norms are out of range, in the rows that are not marked.
+void multiply_plain_columns(const MatrixProduct *block, const float *norms, int64_t end,
+                            const bool *is_plain, PlainColumns *scratch);

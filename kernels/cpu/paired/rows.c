@@ -5,7 +5,7 @@
 #include "kernels/cpu/paired/paired.h"
 #include "kernels/cpu/paired/plain.h"
 #include "kernels/cpu/paired/rows_tile.h"
-#include "kernels/cpu/paired/tile.h"
+#include "kernels/cpu/paired/scales.h"
 #include "kernels/cpu/window/span.h"
 
 #define DEEPEST_STRIP 256
@@ -48,11 +48,6 @@ INLINE void add_moments(Moments *moments, const float *const *rows, const float 
     moments->weighted[r] += square * step;
     moments->neighbours[r] += x * _mm256_movehdup_ps(x);
   }
-}
-
-// The sums of each vector's lower half, and then those of its upper half.
-INLINE Vector sum_halves(const Vector parts[SHORT_TILE]) {
-  return _mm256_hadd_ps(_mm256_hadd_ps(parts[0], parts[1]), _mm256_hadd_ps(parts[2], parts[3]));
 }
 
 INLINE Vector swap_halves(Vector x) {
@@ -284,17 +279,6 @@ static void multiply_panel(const MatrixProduct *block, int64_t column, Workspace
   }
 }
 
-static void multiply_plain_rows(const MatrixProduct *block, int64_t column,
-                                const Workspace *space) {
-  for (int64_t row = 0; space->plain_rows && row < block->rows; row++) {
-    int64_t first = row;
-    while (row < block->rows && space->is_plain[row])
-      row++;
-    if (row > first)
-      multiply_plainly(block, (Span){first, row}, column, PANEL_WIDTH);
-  }
-}
-
 // A last panel of one vector is multiplied plainly too.
 static void multiply_block(const MatrixProduct *block, WeightNorms norms, Workspace *space) {
   space->depth = block->depth;
@@ -313,7 +297,8 @@ static void multiply_block(const MatrixProduct *block, WeightNorms norms, Worksp
           end < block->columns ? weights + block->panel_stride : block->next_weights;
       space->fetcher = (Fetcher){(uintptr_t)(next ? next : weights), fetch_step};
       multiply_panel(block, column, space);
-      multiply_plain_rows(block, column, space);
+      if (space->plain_rows)
+        multiply_plain_rows(block, space->is_plain, column, PANEL_WIDTH);
     } else {
       multiply_plainly(block, (Span){0, block->rows}, column, PANEL_WIDTH);
     }

@@ -5,17 +5,12 @@
 // would pile up in the sums of rows that are all positive.
 #pragma once
 
-#include "kernels/cpu/vector/vector.h"
+#include "kernels/cpu/paired/fetcher.h"
 
 #define SHORT_TILE 4
 #define TALL_TILE 5
 
 typedef Vector RowSums[TALL_TILE][2];
-
-// One cache line is fetched in each turn.
-typedef struct Fetcher {
-  uintptr_t address, step;
-} Fetcher;
 
 // clang-format off
 #define LOAD(step, side, target) "vmovaps " #step "*64+" #side "*32-128(%[weights]), " target "\n"
@@ -39,8 +34,7 @@ typedef struct Fetcher {
   "1:\n"                                                                                           \
   PAIR_STEPS(height, 0, 1, 0, 1, "vaddps", "vfmadd231ps")                                          \
   PAIR_STEPS(height, 2, 3, 1, 0, "vaddps", "vfmadd231ps")                                          \
-  "prefetcht1 (%[ahead])\n"                                                                        \
-  "add %[step], %[ahead]\n"                                                                        \
+  FETCH_AHEAD                                                                                      \
   PAIR_STEPS(height, 4, 5, 0, 1, "vsubps", "vfnmadd231ps")                                         \
   PAIR_STEPS(height, 6, 7, 1, 0, "vsubps", "vfnmadd231ps")                                         \
   "add %[bytes], %[input]\n"                                                                       \

@@ -2,7 +2,7 @@
 // first two steps of depth are paired, and the other two plain. The input is [turn][row][step].
 #pragma once
 
-#include "kernels/cpu/vector/math.h"
+#include "kernels/cpu/paired/scales.h"
 
 #define PAIRED_TILE_ROWS 4
 #define PAIRED_TURN 4
@@ -10,40 +10,8 @@
 // the sums of rows that are all positive.
 #define SIGN_PERIOD (2 * PAIRED_TURN)
 #define NEGATED_STEP (PAIRED_TURN + 1)
-// Scales and their products stay normal floats for mean squares between these.
-#define LEAST_SQUARE 0x1p-100F
-#define GREATEST_SQUARE 0x1p100F
-// This lets the error grow by a factor of 16 at most.
-#define LEAST_WEIGHTED_SHARE 0x1p-8F
 // Takes the scales of two rows from one turn to the next.
 #define TURN_FLIP ((Vector){1, -1, 1, 1, 1, -1, 1, 1})
-
-// A power of two within a factor of the square root of 2 from the root of each mean square.
-INLINE Vector rough_root(Vector square) {
-  IntVector halved = (((IntVector)square >> FLOAT_FRACTION_BITS) + FLOAT_EXPONENT_BIAS + 1) >> 1;
-  return (Vector)(halved << FLOAT_FRACTION_BITS);
-}
-
-INLINE IntVector is_in_range(Vector square) {
-  return (square >= LEAST_SQUARE) & (square <= GREATEST_SQUARE);
-}
-
-// The scales of a vector of columns with these norms, and what undoes them: 0 for a column of
-// zeros. False if the columns must be multiplied plainly.
-INLINE bool find_column_scales(Vector norm, Vector *scale, Vector *unscale) {
-  IntVector usable = is_in_range(norm * norm);
-  Vector root = vector_select(usable, rough_root(norm * norm), vector_splat(1));
-  *scale = 1 / root;
-  *unscale = (Vector)((IntVector)root & usable);
-  return !vector_any(~usable & (norm != 0));
-}
-
-static inline bool is_all_zero(const float *source, int64_t depth) {
-  IntVector any = {0};
-  for (int64_t k = 0; k < depth; k += LANES)
-    any |= vector_load_some(source + k, depth - k) != 0;
-  return !vector_any(any);
-}
 
 // One turn of two neighbouring rows.
 INLINE Vector load_turn(const float *const *sources, int64_t k) {

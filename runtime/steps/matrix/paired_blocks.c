@@ -5,15 +5,15 @@
 
 #include <math.h>
 
-#define MOST_ROWS 256
+#define MOST_ROWS_BY_ROWS 256
 // The share of the plain product's time below which the paired one is chosen.
 #define WORTHWHILE 0.94
 #define ROWS_WORTHWHILE 0.975
 // The kernels pair columns whose norms are within this factor of 1.
 #define WIDEST_NORM 0x1p50F
 #define PLAIN_UNIT_COST 0.2
-// Rows that are left over read all the weights again, which takes as long as this many rows.
-#define CHEAPEST_SPARE_ROWS 3
+// What it takes to gather, multiply and scatter a panel of columns, beside its plain product.
+#define SCATTERED_COST 1.3
 // Threads that share rows must pass them between their caches.
 #define EXCHANGE_COST 1.05
 
@@ -29,33 +29,28 @@ bool paired_suits(const Machine *machine) {
 }
 
 // A block's time over that of the plain product, as measured on Zen 3: the tiles, then preparing
-// the weights, the input and the result.
-static double relative_time(int64_t rows, int64_t columns, int64_t depth) {
-  return 0.735 + 5.5 / (double)rows + 12 / (double)columns + 19 / (double)depth;
+// the weights, the result and the input.
+static double strassen_time(int64_t rows, int64_t columns, int64_t depth) {
+  int64_t spare = columns % PAIRED_COLUMNS <= PANEL_WIDTH ? columns % PAIRED_COLUMNS : 0;
+  double strips = (double)divide_up(depth, PAIRED_STRIP_DEPTH);
+  double paired = (0.645 * (double)round_up(rows, PAIRED_ROWS) + 6.6) / (double)rows +
+                  10.5 * strips / (double)depth;
+  return (paired * (double)round_up(columns - spare, PAIRED_COLUMNS) + (double)spare + 15) /
+         (double)columns;
 }
 
 // The same without Strassen's level. The plain product loses as much as this one to a small depth.
 static double row_paired_time(int64_t rows, int64_t columns, int64_t depth) {
   int64_t whole =
       columns % PANEL_WIDTH > PANEL_WIDTH / 2 ? round_up(columns, PANEL_WIDTH) : columns;
-  double tiles = 0.8 * (double)(round_up(depth, PAIRED_ROWS) * whole) / (double)(depth * columns);
+  double tiles =
+      0.8 * (double)(round_up(depth, PAIRED_ROW_TURN) * whole) / (double)(depth * columns);
   return tiles + 3.5 / (double)rows + 10.5 / (double)columns + 4 / (double)depth;
 }
 
 // Threads that take different rows each fetch all the weights, and the other way round.
 static double row_block_time(int64_t rows, int64_t columns, int64_t depth) {
   return row_paired_time(rows, columns, depth) + 4 / (double)rows + 4 / (double)columns;
-}
-
-static double strassen_time(const BlockProblem *problem, int64_t block_rows, int64_t depth) {
-  if (block_rows == 0 || depth % PAIRED_DEPTH != 0)
-    return INFINITY;
-  int64_t spare = problem->rows % PAIRED_ROWS;
-  double time = (double)(problem->rows - spare) *
-                relative_time(block_rows, problem->columns, min_int(depth, PAIRED_STRIP_DEPTH));
-  if (spare)
-    time += (double)max_int(spare, CHEAPEST_SPARE_ROWS);
-  return time / (double)problem->rows;
 }
 
 // The cut whose busiest thread finishes first.
@@ -104,35 +99,41 @@ const PairedKernels *paired_by_rows(int64_t rows, int64_t columns, int64_t depth
   return pays ? AVX2_ONLY(paired_row_kernels) : NULL;
 }
 
-// One column that cannot be paired has its whole unit multiplied plainly. Trained weights often
-// have a few, in channels that died.
-static double time_with_plain_units(double time, const View *weights, int64_t unit) {
+// The columns that cannot be paired, counted in whole units. Trained weights often have a few, in
+// channels that died.
+static int64_t count_plain_columns(const View *weights, int64_t unit) {
   const float *norms = paired_norms(weights, 0).columns;
-  int64_t columns = weights->packing->columns;
   int64_t plain = 0;
-  for (int64_t column = 0; column < columns; column++)
+  for (int64_t column = 0; column < weights->packing->columns; column++)
     if (norms[column] != 0 && !(norms[column] > 1 / WIDEST_NORM && norms[column] < WIDEST_NORM)) {
-      plain++;
+      plain += unit;
       column = column / unit * unit + unit - 1;
     }
-  return time + PLAIN_UNIT_COST * (double)(plain * unit) / (double)columns;
+  return plain;
 }
 
 const PairedKernels *paired_plan(const BlockProblem *problem, int64_t depth, const View *weights,
                                  const Machine *machine, Blocks *blocks) {
-  if (!may_pair(weights->packing, machine) || depth == 0)
+  if (!may_pair(weights->packing, machine) || depth == 0 || problem->rows == 0)
     return NULL;
-  int64_t most_rows = problem->most_rows ? min_int(problem->most_rows, MOST_ROWS) : MOST_ROWS;
+  int64_t most_rows =
+      min_int(problem->most_rows ? problem->most_rows : INT64_MAX, PAIRED_MOST_ROWS);
   int64_t rows = min_int(problem->rows, most_rows);
-  double time = strassen_time(problem, rows / PAIRED_ROWS * PAIRED_ROWS, depth);
+  double time = depth % PAIRED_DEPTH == 0 && rows >= PAIRED_ROWS
+                    ? strassen_time(rows, problem->columns, depth)
+                    : INFINITY;
   double row_time = row_paired_time(rows, problem->columns, problem->depth);
   if (time > WORTHWHILE && row_time > ROWS_WORTHWHILE)
     return NULL;
-  time = time_with_plain_units(time, weights, PAIRED_COLUMNS);
-  row_time = time_with_plain_units(row_time, weights, PANEL_WIDTH);
+  double columns = (double)problem->columns;
+  time +=
+      SCATTERED_COST * (double)round_up(count_plain_columns(weights, 1), PANEL_WIDTH / 2) / columns;
+  row_time += PLAIN_UNIT_COST * (double)count_plain_columns(weights, PANEL_WIDTH) / columns;
   bool by_rows = time > fmin(WORTHWHILE, row_time);
   if (by_rows && row_time > ROWS_WORTHWHILE)
     return NULL;
+  if (by_rows)
+    most_rows = min_int(most_rows, MOST_ROWS_BY_ROWS);
   double work =
       (double)(problem->batches * problem->rows * problem->columns) * (double)problem->depth;
   int64_t threads =
@@ -147,10 +148,10 @@ const PairedKernels *paired_plan(const BlockProblem *problem, int64_t depth, con
       .shared = threads > 1,
       .saving = 1 - (by_rows ? row_time : time),
   };
-  cut_blocks(blocks, most_rows, threads, depth, by_rows ? row_block_time : relative_time);
+  cut_blocks(blocks, most_rows, threads, depth, by_rows ? row_block_time : strassen_time);
   return by_rows ? AVX2_ONLY(paired_row_kernels) : AVX2_ONLY(paired_kernels);
 }
 
 double paired_multiplications(const PairedKernels *kernels) {
-  return !kernels ? 1 : kernels == AVX2_ONLY(paired_kernels) ? 21.0 / 32 : 3.0 / 4;
+  return !kernels ? 1 : kernels == AVX2_ONLY(paired_kernels) ? 7.0 / 12 : 3.0 / 4;
 }
