@@ -62,6 +62,25 @@ static const Format formats[] = {
     {"ONNX", onnx_recognize, onnx_import},
 };
 
+static const Format *find_format(Bytes contents) {
+  for (int i = 0; i < COUNT_OF(formats); i++)
+    if (formats[i].recognize(contents))
+      return &formats[i];
+  return NULL;
+}
+
+const char *network_format_name(Bytes contents) {
+  const Format *format = find_format(contents);
+  return format ? format->name : NULL;
+}
+
+static Status unknown_format(Arena *arena) {
+  const char *known = formats[0].name;
+  for (int i = 1; i < COUNT_OF(formats); i++)
+    known = arena_format(arena, "%s, %s", known, formats[i].name);
+  return status_error("is not a model in a known format (%s)", known);
+}
+
 #define EXPORT_ADVICE "export it to ONNX, or to a SavedModel with Keras's model.export(folder)"
 #define BINARY_ADVICE "write it with tf.io.write_graph(..., as_text=False)"
 
@@ -110,14 +129,10 @@ Status network_import(aclc_network *network, Bytes contents) {
                    .shape_count = options->shapes.count};
   TRY(check_not_mistaken(contents));
   ARRAY_PUSH(module->arena, &module->sources, contents);
-  const char *known = "";
-  for (const Format *format = formats; format < formats + COUNT_OF(formats); format++) {
-    known = arena_format(network->arena, "%s%s%s", known, *known ? ", " : "", format->name);
-    if (!format->recognize(contents))
-      continue;
-    if (options->signature && !format->has_signatures)
-      return status_error("--signature does not apply to %s", format->name);
-    return format->import(module, &source);
-  }
-  return status_error("is not a model in a known format (%s)", known);
+  const Format *format = find_format(contents);
+  if (!format)
+    return unknown_format(network->arena);
+  if (options->signature && !format->has_signatures)
+    return status_error("--signature does not apply to %s", format->name);
+  return format->import(module, &source);
 }

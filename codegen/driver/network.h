@@ -46,6 +46,9 @@ aclc_network *network_create(Arena *arena, const aclc_options *options);
 // Consumes `cause`, and puts the model's path before each of its lines.
 MUST_USE Status network_name_file(const aclc_network *network, Status cause);
 
+// The format that `network_import` takes these contents for, or NULL.
+const char *network_format_name(Bytes contents);
+
 // Fills the module from a file of any format.
 MUST_USE Status network_import(aclc_network *network, Bytes contents);
 

@@ -1,5 +1,6 @@
 #include "tests/fuzz/target.h"
 
+#include "codegen/driver/network.h"
 #include "runtime/model_file.h"
 #include "runtime/opencl/records.h"
 #include "support/npy.h"
@@ -106,7 +107,8 @@ Status fuzz_save(const char *path, Bytes contents) {
   return file_replace(path, write_bytes, &contents);
 }
 
-static bool read_variables(const char *folder, Bytes index) {
+static bool read_variables(Bytes index) {
+  const char *folder = getenv(FUZZ_SAVED_MODEL);
   char path[PATH_MAX];
   snprintf(path, sizeof path, "%s/variables/variables.index", folder);
   aclc_network *network = NULL;
@@ -139,7 +141,8 @@ static bool is_tuning(Bytes input) {
 
 static bool is_table(Bytes input) {
   size_t size = strlen(TABLE_MAGIC);
-  return input.size >= size && memcmp(input.data + input.size - size, TABLE_MAGIC, size) == 0;
+  return getenv(FUZZ_SAVED_MODEL) && input.size >= size &&
+         memcmp(input.data + input.size - size, TABLE_MAGIC, size) == 0;
 }
 
 // Without passes, the kernels meet graphs that only a forged model.bin would hold.
@@ -153,20 +156,38 @@ static bool read_source(Bytes input, bool optimize) {
   return success && run_network(network);
 }
 
-bool fuzz_target(Bytes input) {
-  const char *folder = getenv(FUZZ_SAVED_MODEL);
-  if (folder && is_table(input))
-    return read_variables(folder, input);
-  if (is_tuning(input))
-    return read_tuning(input);
-  if (npy_has_magic(input))
-    return read_array(input);
-  if (model_file_recognize(input)) {
-    aclc_model *model = NULL;
-    aclc_error *error =
-        aclc_model_load_memory(input.data, input.size, ACLC_LOAD_NO_CHECKSUM, &model);
-    return succeeded(error) && run_model(model);
-  }
+static bool read_both_ways(Bytes input) {
   bool unoptimized = read_source(input, false);
   return read_source(input, true) && unoptimized;
+}
+
+static bool read_model_file(Bytes input) {
+  aclc_model *model = NULL;
+  return succeeded(aclc_model_load_memory(input.data, input.size, ACLC_LOAD_NO_CHECKSUM, &model)) &&
+         run_model(model);
+}
+
+static const struct {
+  const char *name;
+  bool (*recognize)(Bytes input);
+  bool (*read)(Bytes input);
+} readers[] = {
+    {"variables", is_table, read_variables},
+    {"tuning", is_tuning, read_tuning},
+    {".npy", npy_has_magic, read_array},
+    {"model.bin", model_file_recognize, read_model_file},
+};
+
+const char *fuzz_format(Bytes input) {
+  for (int i = 0; i < COUNT_OF(readers); i++)
+    if (readers[i].recognize(input))
+      return readers[i].name;
+  return network_format_name(input);
+}
+
+bool fuzz_target(Bytes input) {
+  for (int i = 0; i < COUNT_OF(readers); i++)
+    if (readers[i].recognize(input))
+      return readers[i].read(input);
+  return read_both_ways(input);
 }

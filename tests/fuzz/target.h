@@ -10,4 +10,7 @@
 // Returns whether it was accepted all the way.
 bool fuzz_target(Bytes input);
 
+// Which of those it takes the input for, or NULL.
+const char *fuzz_format(Bytes input);
+
 MUST_USE Status fuzz_save(const char *path, Bytes contents);
