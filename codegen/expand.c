@@ -38,7 +38,6 @@ static Value *evaluate(Value *value, Arena *scratch) {
   Builder builder = builder_before(node, fold_node_always);
   build_node(&builder, node->op, node->attributes, operands, node->operand_count, results,
              node->result_count);
-  status_free(builder_finish(&builder));
   Value *result = results[value->index];
   remove_if_unused(result->node);
   return result->constant ? result : NULL;

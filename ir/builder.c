@@ -9,21 +9,23 @@ Builder builder_at_end(Graph *graph, Folder fold) {
 }
 
 Builder builder_before(Node *node, Folder fold) {
-  return (Builder){node->graph->module, node, node->origin, fold, STATUS_OK};
+  return (Builder){node->graph->module, node, node->origin, fold};
 }
 
 Status builder_finish(Builder *builder) {
-  Status error = builder->error;
-  builder->error = STATUS_OK;
+  Status error = status_from_message(builder->error);
+  builder->error = NULL;
   return error;
 }
 
 bool builder_check(Builder *builder, Status status) {
-  if (builder->error)
+  if (builder->error) {
     status_free(status);
-  else if (status)
-    builder->error =
-        builder->origin.op ? node_error(&(Node){.origin = builder->origin}, status) : status;
+    return false;
+  }
+  if (status && builder->origin.op)
+    status = node_error(&(Node){.origin = builder->origin}, status);
+  builder->error = arena_take_message(builder->module->arena, status);
   return !builder->error;
 }
 
@@ -40,7 +42,7 @@ Value *builder_fail(Builder *builder, const char *format, ...) {
 static void complete(Builder *builder, Node *node, Value **results) {
   node->origin = builder->origin;
   if (!builder->error)
-    builder->error = node_infer_with_regions(node);
+    builder->error = arena_take_message(builder->module->arena, node_infer_with_regions(node));
   for (int i = 0; i < node->result_count; i++)
     results[i] = builder->error ? module_placeholder(builder->module) : node->results[i];
   if (builder->error || (builder->fold && builder->fold(node, results)))

@@ -11,10 +11,10 @@ typedef bool (*Folder)(Node *node, Value **results);
 
 typedef struct Builder {
   Module *module;
-  Node *position; // new nodes go before it
-  Origin origin;  // given to new nodes; the strings must live as long as the module
-  Folder fold;    // may be NULL
-  Status error;
+  Node *position;    // new nodes go before it
+  Origin origin;     // given to new nodes; the strings must live as long as the module
+  Folder fold;       // may be NULL
+  const char *error; // the failure's message, which lives as long as the module
 } Builder;
 
 Builder builder_at_end(Graph *graph, Folder fold);

@@ -171,7 +171,8 @@ bool lexer_check(Lexer *lexer, int line, Status status) {
   if (lexer->error) {
     status_free(status);
   } else if (status) {
-    lexer->error = lexer->is_phrase ? status : status_wrap(status, "line %d", line);
+    lexer->error = arena_take_message(
+        lexer->arena, lexer->is_phrase ? status : status_wrap(status, "line %d", line));
     lexer->cursor = lexer->end;
     lexer->token = (Token){TOKEN_END};
   }

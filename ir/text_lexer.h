@@ -28,8 +28,8 @@ typedef struct Lexer {
   const char *cursor, *end;
   int line;
   bool is_phrase;
-  Token token; // the next one
-  Status error;
+  Token token;       // the next one
+  const char *error; // the failure's message, in `arena`
 } Lexer;
 
 // True for the characters of a value's name that need no quotes.

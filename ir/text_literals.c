@@ -320,6 +320,7 @@ Status text_parse_constant(Module *module, const char *text, Value **constant) {
   Lexer lexer = lexer_start_phrase(scratch, text);
   *constant = parse_constant(&lexer, &(ConstantSource){module});
   lexer_take(&lexer, TOKEN_END);
+  Status status = status_from_message(lexer.error);
   arena_destroy(scratch);
-  return lexer.error;
+  return status;
 }

@@ -280,6 +280,7 @@ Status text_parse(Module *module, Bytes text, const char *folder) {
     else
       parse_statement(&parser, module->graph);
   }
+  Status status = status_from_message(lexer->error);
   arena_destroy(scratch);
-  return lexer->error ? lexer->error : module_verify(module);
+  return status ? status : module_verify(module);
 }

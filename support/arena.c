@@ -8,7 +8,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#ifdef __SANITIZE_ADDRESS__
+// Clang has its own way of saying so.
+#ifdef __has_feature
+#if __has_feature(address_sanitizer)
+#define ADDRESS_SANITIZER
+#endif
+#endif
+
+#if defined(__SANITIZE_ADDRESS__) || defined(ADDRESS_SANITIZER)
 #include <sanitizer/asan_interface.h>
 #define RED_ZONE 16
 #else
@@ -240,4 +247,26 @@ char *arena_format(Arena *arena, const char *format, ...) {
   vsnprintf(text, size, format, arguments);
   va_end(arguments);
   return text;
+}
+
+typedef struct Copying {
+  Arena *arena;
+  const char *text;
+} Copying;
+
+static Status copy_text(void *context) {
+  Copying *copying = context;
+  copying->text = arena_string(copying->arena, copying->text);
+  return STATUS_OK;
+}
+
+const char *arena_take_message(Arena *arena, Status status) {
+  if (!status)
+    return NULL;
+  Copying copying = {arena, status_message(status)};
+  Status failure = arena_guard(copy_text, &copying);
+  status_free(status);
+  if (failure)
+    exhausted();
+  return copying.text;
 }

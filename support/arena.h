@@ -37,6 +37,10 @@ void *arena_copy(Arena *arena, const void *source, size_t size);
 char *arena_string(Arena *arena, const char *text);
 char *arena_format(Arena *arena, const char *format, ...) PRINTF_LIKE(2);
 
+// Consumes `status` and returns its message, or NULL for success. A failure that is kept while work
+// goes on must be kept like this, or it would leak when memory runs out.
+const char *arena_take_message(Arena *arena, Status status);
+
 // Blocks can be freed before their arena. They are aligned to 64 bytes and not zeroed.
 #define BLOCK_ALIGNMENT 64
 __attribute__((returns_nonnull)) void *arena_block(Arena *arena, size_t size);

@@ -30,6 +30,10 @@ Status status_error(const char *format, ...) {
   return status;
 }
 
+Status status_from_message(const char *message) {
+  return message ? status_error("%s", message) : STATUS_OK;
+}
+
 static Status combine(Status first, const char *separator, Status second) {
   Status both = status_error("%s%s%s", first->message, separator, second->message);
   status_free(first);

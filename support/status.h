@@ -24,6 +24,9 @@ MUST_USE __attribute__((returns_nonnull)) Status status_error(const char *format
 MUST_USE __attribute__((returns_nonnull, format(printf, 1, 0))) Status
 status_format(const char *format, va_list arguments);
 
+// A failure with this message, or success for NULL.
+MUST_USE Status status_from_message(const char *message);
+
 // The failure that can be reported without allocating.
 MUST_USE __attribute__((returns_nonnull)) Status status_out_of_memory(void);
 

@@ -76,7 +76,7 @@ static aclc_value *perform_formatted(Call call, const char *format, va_list *arg
 
 static Status finish_text(Lexer *lexer, const char *text) {
   lexer_take(lexer, TOKEN_END);
-  return status_wrap(lexer->error, "\"%s\"", text);
+  return status_wrap(status_from_message(lexer->error), "\"%s\"", text);
 }
 
 static Status add_input(Call *call, Arena *scratch) {
@@ -149,7 +149,7 @@ static Status add_node(Call *call, Arena *scratch) {
   Op op = op_from_name(lexer.token.spelling);
   if (op == OP_COUNT || op == OP_YIELD) {
     lexer_expected(&lexer, "an operator");
-    return lexer.error;
+    return status_from_message(lexer.error);
   }
   lexer_advance(&lexer);
   void *attributes = attributes_copy(scratch, op_info(op)->schema, NULL);

@@ -15,8 +15,7 @@ static void fill_region(Builder *builder, Graph *region, RegionFiller fill, void
   fill(context, &inner, region->parameters, results);
   graph_set_results(region, results, count);
   if (!builder->error)
-    builder->error = builder_finish(&inner);
-  status_free(builder_finish(&inner));
+    builder->error = inner.error;
 }
 
 // Forgets whatever of a carried type the body does not keep. True if there was something.

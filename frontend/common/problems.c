@@ -6,8 +6,7 @@ bool problems_add(Problems *problems, Status status) {
   if (!status)
     return true;
   Arena *arena = problems->seen.arena;
-  const char *message = arena_string(arena, status_message(status));
-  status_free(status);
+  const char *message = arena_take_message(arena, status);
   if (!map_get(&problems->seen, message)) {
     map_set(&problems->seen, message, problems);
     ARRAY_PUSH(arena, &problems->messages, message);

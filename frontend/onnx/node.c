@@ -9,12 +9,11 @@
 
 // Stops the builder for a problem that has been reported, here or further up the graph.
 static void stop_silently(Builder *builder) {
-  status_free(builder->error);
-  builder->error = status_error("%s", "");
+  builder->error = "";
 }
 
 static bool stopped_silently(const Builder *builder) {
-  return builder->error && !status_message(builder->error)[0];
+  return builder->error && !builder->error[0];
 }
 
 Value *onnx_refuse(OnnxNode *node, const char *format, ...) {
@@ -167,7 +166,6 @@ void onnx_import_node(Scope *scope, const Onnx__NodeProto *proto) {
     onnx_refuse(&node, "operator %s%s%s is not supported", domain, domain[0] ? "." : "",
                 builder.origin.op);
   define_outputs(&node, builder.error);
-  if (stopped_silently(&builder))
-    status_free(builder_finish(&builder));
-  importer_report(importer, builder_finish(&builder));
+  if (!stopped_silently(&builder))
+    importer_report(importer, builder_finish(&builder));
 }

@@ -152,8 +152,7 @@ void tf_import_node(TfScope *scope, TfVertex *vertex) {
     bind_outputs(&node);
   tf_bind(scope, (TfOutput){vertex, TF_CONTROL},
           builder.error ? tf_failed_edge(importer) : (TfEdge){0});
-  if (node.stopped)
-    status_free(builder_finish(&builder));
-  tf_report(importer, builder_finish(&builder));
+  if (!node.stopped)
+    tf_report(importer, builder_finish(&builder));
   arena_destroy(node.attributes_read.arena);
 }

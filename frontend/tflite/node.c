@@ -52,7 +52,7 @@ Value **tflite_values(const TfliteImporter *importer, int count) {
 void tflite_stop_at_placeholders(Builder *builder, Value *const *values, int count) {
   for (int i = 0; i < count && !builder->error; i++)
     if (values[i] && values[i]->type.dtype == DTYPE_NONE)
-      builder->error = status_error("%s", "");
+      builder->error = "";
 }
 
 void tflite_import_direct(TfliteNode *node) {
@@ -236,7 +236,7 @@ void frame_import_operator(Frame *frame, FlatTable operation) {
   const TfliteTensor *first =
       outputs.count ? tflite_tensor(importer, frame->subgraph, flat_int_at(outputs, 0)) : NULL;
   Builder builder = *frame->builder;
-  builder.error = STATUS_OK;
+  builder.error = NULL;
   builder.origin = (Origin){first ? first->name : code.name, code.name};
   FlatTable options = flat_table(operation, OPERATOR_OPTIONS);
   TfliteNode node = {.frame = frame,
@@ -250,9 +250,6 @@ void frame_import_operator(Frame *frame, FlatTable operation) {
   else
     refuse_operator(&builder, code);
   define_outputs(&node);
-  Status status = builder_finish(&builder);
-  if (status && !status_message(status)[0])
-    status_free(status);
-  else
-    problems_add(&importer->problems, status);
+  if (builder.error && builder.error[0])
+    problems_add(&importer->problems, builder_finish(&builder));
 }

@@ -91,18 +91,18 @@ static int replay(Seeds seeds) {
   return 0;
 }
 
-// Once no allocation fails any more, the model must work.
+// Once no allocation fails any more, the outcome must be what it was at first.
 static int starve(Seeds seeds) {
   int64_t total = 0;
   for (int i = 0; i < seeds.count; i++) {
-    bool accepted = false;
     allocator_fail_after(-1);
+    bool expected = fuzz_target(seeds.files[i]), accepted = false;
     for (int64_t count = 0; allocator_countdown() < 0; count++, total++) {
       allocator_fail_after(count);
       accepted = fuzz_target(seeds.files[i]);
     }
     allocator_fail_after(-1);
-    if (!accepted)
+    if (accepted != expected)
       return 1;
   }
   printf("%" PRId64 "\n", total);

@@ -6,6 +6,7 @@ ACLC_FUZZ_ROUNDS=FIRST:END picks the mutations. Findings are kept in the test's 
 import os
 
 import pytest
+from onnx import helper
 
 from harness import execute, find_program
 from tests.fuzz import seeds
@@ -45,4 +46,18 @@ def test_each_allocation_fails_in_turn(fuzz):
     }
     output %y
     output %all"""
-    assert fuzz("starve", files=[text, *seeds.onnx_models()[::300]]) > 100
+    files = [text, *seeds.onnx_models()[::300]]
+    assert fuzz("replay", files=files) == len(files)
+    assert fuzz("starve", files=files) > 100
+
+
+def test_each_allocation_fails_while_a_file_is_refused(fuzz):
+    node = helper.make_node("Unheard", ["x"], ["y"], name="long" * 5000)
+    ports = [[helper.make_tensor_value_info(name, 1, [2])] for name in "xy"]
+    files = [
+        b"%m = f32[100000]",
+        b"input %x: f32[2]\n%y = add(%x, f32[3] 1)\n%z = f32[100000] 1",
+        helper.make_model(helper.make_graph([node], "g", *ports)).SerializeToString(),
+    ]
+    assert fuzz("replay", files=files) == 0
+    assert fuzz("starve", files=files) > 10
