@@ -1,5 +1,7 @@
 #include "runtime/opencl/launch.h"
 
+#include "runtime/steps/sums.h"
+
 #include <string.h>
 
 Launch *launch_create(Plan *plan, const Template *template) {
@@ -58,9 +60,7 @@ void launch_divisor(Launch *launch, const char *name, int64_t value) {
   launch_size(launch, arena_format(arena, "%s_SHIFT", name), shift);
 }
 
-// Like terms round alike, so a plain sum can be off by 1.2e-8 times their number.
 void launch_sum_length(Launch *launch, int64_t terms) {
-  enum { LONGEST_PLAIN_SUM = 4096 };
   launch_constant(launch, "IS_LONG", terms > LONGEST_PLAIN_SUM);
 }
 

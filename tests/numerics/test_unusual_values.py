@@ -131,6 +131,20 @@ def test_long_tiles_on_an_offset_that_the_taps_cancel(tools, width):
     assert not wrong_items(tools, compile_both(tools, text), {"x": x})
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "%flat = reshape(%x, [1, -1])\n%y = matmul(%flat, %flat) {transpose_weights}",
+        "%y = average_pool(%x) {kernel=[256, 256], window={strides=[256, 256]}}",
+        "%line = reshape(%x, [1, -1, 4])\n%y = average_pool(%line) {kernel=[65536]}",
+        "%y = conv(%x, f32[4,1,256,256] 0.3) {groups=4}",
+    ],
+)
+def test_long_sums_of_like_terms(tools, body):
+    binaries = compile_both(tools, f"input %x: f32[1,256,256,4]\n{body}\noutput %y")
+    assert not wrong_items(tools, binaries, {"x": np.full((1, 256, 256, 4), 0.7)})
+
+
 def test_an_outlier_that_few_columns_read(tools):
     """The other columns' results are small beside the input, and must be right all the same."""
     generator = np.random.default_rng(0)

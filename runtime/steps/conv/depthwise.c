@@ -3,6 +3,7 @@
 #include "runtime/steps/matrix/linear.h"
 #include "runtime/steps/movement/copy.h"
 #include "runtime/steps/rates.h"
+#include "runtime/steps/sums.h"
 
 // Longer rows are cut, so that threads can share a single one.
 #define SEGMENT_PIXELS 256
@@ -48,7 +49,8 @@ static bool accepts_depthwise(const Step *step) {
     return false;
   const Type *input = &step->operands[LINEAR_INPUT]->type;
   const View *weights = step->operands[LINEAR_WEIGHTS];
-  if (!conv_is_depthwise(step->node, &weights->type) || type_count(input) == 0)
+  if (!conv_is_depthwise(step->node, &weights->type) || type_count(input) == 0 ||
+      type_span(&weights->type, 2, weights->type.rank) > LONGEST_PLAIN_SUM)
     return false;
   Packing packing = depthwise_packing(&weights->type);
   Depthwise shape = depthwise_shape(step->node, input, &weights->type);

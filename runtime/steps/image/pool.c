@@ -5,6 +5,7 @@
 #include "runtime/step.h"
 #include "runtime/steps/elementwise/curve.h"
 #include "runtime/steps/integer/bytes.h"
+#include "runtime/steps/sums.h"
 
 enum { DEPTH, HEIGHT, WIDTH, AXES };
 
@@ -53,6 +54,9 @@ static bool accepts_pool(const Step *step) {
   double taps = 1;
   for (int i = 0; i < kernel.count; i++)
     taps *= (double)kernel.items[i];
+  double across = (double)kernel.items[kernel.count - 1];
+  if (op == OP_AVERAGE_POOL && (across > LONGEST_PLAIN_SUM || taps / across > LONGEST_PLAIN_SUM))
+    return false;
   bool takes_bytes = op != OP_AVERAGE_POOL && dtype_is_byte(input->dtype) && taps <= MOST_BYTE_TAPS;
   Curve curve;
   return input->rank <= AXES + 2 && (step_is_all(step, DTYPE_F32) || takes_bytes) &&
@@ -83,7 +87,8 @@ static void cut_rows(Pooling *pooling, int64_t images) {
   int64_t taps = rows * most_taps(width);
   pooling->in_two_passes =
       !pooling->combine_bytes && !pooling->locate &&
-      (double)taps > (double)(rows + 1) * (double)width->stride + (double)most_taps(width);
+      (taps > LONGEST_PLAIN_SUM ||
+       (double)taps > (double)(rows + 1) * (double)width->stride + (double)most_taps(width));
   int64_t length = max_int(SEGMENT_FLOATS / pooling->channels / width->stride, SHORTEST_SEGMENT);
   pooling->segments = max_int(width->output / length, 1);
   pooling->segment_length = length = divide_up(width->output, pooling->segments);

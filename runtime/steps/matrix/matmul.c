@@ -7,9 +7,12 @@
 #include "runtime/steps/matrix/product.h"
 #include "runtime/steps/matrix/weights.h"
 #include "runtime/steps/matrix/zeros.h"
+#include "runtime/steps/sums.h"
 
 // Matrices with fewer rows are multiplied slowly enough to be worth copying together.
 #define FEWEST_SEPARATE_ROWS 24
+// Without packing, each of a vector's four or more lanes takes a plain sum.
+#define MOST_UNPACKED_DEPTH (4 * (int64_t)LONGEST_PLAIN_SUM)
 
 typedef struct {
   ProductPlan product;
@@ -112,7 +115,7 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
   step->variant = product_variant(&matmul->product, NULL, "paired");
   if (weights->packing) {
     matmul->panels = weights_panels(weights, problem.rows);
-  } else if (problem.rows <= UNPACKED_MOST_ROWS &&
+  } else if (problem.rows <= UNPACKED_MOST_ROWS && problem.depth <= MOST_UNPACKED_DEPTH &&
              (matmul->weights.depth_stride == 1 || matmul->weights.outer_stride == 1)) {
     matmul->unpacked = ISA_SELECT(unpacked_kernels, machine->isa);
     step->variant = "few rows";
