@@ -4,6 +4,7 @@
 //   rule      names the shape rule `infer_<rule>` and the reference function `evaluate_<rule>`
 //   required  operands that must be present; the rest, up to `most`, may be NULL
 //   most, results   a count, or VARIADIC
+//   schema    names `<schema>_schema`, which lists the attributes; `no` has none
 // Operands that hold shapes, axes or indices may be of any integer type.
 #pragma once
 
@@ -43,6 +44,10 @@
 
 #define OP_ENUMERATOR(id, ...) OP_##id,
 typedef enum { OPERATORS(OP_ENUMERATOR) OP_COUNT } Op;
+
+#define DECLARE_SCHEMA(id, name, rule, required, most, results, schema, traits)                    \
+  extern const Schema schema##_schema;
+OPERATORS(DECLARE_SCHEMA)
 
 #define VARIADIC (-1)
 

@@ -128,37 +128,3 @@ Status regions_infer(Node *node) {
     TRY(region_excuse(node, i, graph_infer(node->regions[i])));
   return STATUS_OK;
 }
-
-static void remap_operands(Node *node, Value *const *mapping) {
-  for (int i = 0; i < node->operand_count; i++)
-    if (node->operands[i] && !node->operands[i]->constant && mapping[node->operands[i]->id])
-      node_set_operand(node, i, mapping[node->operands[i]->id]);
-}
-
-static Graph *graph_clone(const Graph *graph, Value **mapping) {
-  Graph *copy = graph_create(graph->module);
-  for (int i = 0; i < graph->parameter_count; i++) {
-    const Value *parameter = graph->parameters[i];
-    mapping[parameter->id] = graph_add_parameter(copy, &parameter->type, parameter->name);
-  }
-  FOR_EACH_NODE(node, graph)
-    node_clone(node, copy->yield, mapping);
-  graph_set_results(copy, graph->yield->operands, graph->yield->operand_count);
-  remap_operands(copy->yield, mapping);
-  return copy;
-}
-
-Node *node_clone(const Node *node, Node *position, Value **mapping) {
-  Node *copy = node_create(position, node->op, node->attributes, node->operands,
-                           node->operand_count, node->result_count);
-  copy->origin = node->origin;
-  remap_operands(copy, mapping);
-  for (int i = 0; i < node->region_count; i++)
-    node_add_region(copy, graph_clone(node->regions[i], mapping));
-  for (int i = 0; i < node->result_count; i++) {
-    copy->results[i]->type = node->results[i]->type;
-    copy->results[i]->name = node->results[i]->name;
-    mapping[node->results[i]->id] = copy->results[i];
-  }
-  return copy;
-}

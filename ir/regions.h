@@ -1,4 +1,4 @@
-// Types across the boundary of a region, and copying nodes.
+// Types across the boundary of a region.
 #pragma once
 
 #include "ir/graph.h"
@@ -12,7 +12,3 @@ MUST_USE Status region_excuse(Node *node, int index, Status outcome);
 
 // Drops a region's nodes and results, and with them its uses of outer values.
 void region_clear(Graph *region);
-
-// Copies a node and its regions before `position`, types included. `mapping` is indexed by value
-// id: an operand with an entry is replaced by it, and the copy's results are entered.
-Node *node_clone(const Node *node, Node *position, Value **mapping);

@@ -19,8 +19,6 @@ typedef struct SpectrumAttributes {
 
 #define LARGEST_SPECTRUM (1 << 16)
 
-extern const Schema wav_schema, spectrum_schema;
-
 // clang-format off
 #define AUDIO_OPERATORS(X) \
   X(DECODE_WAV, decode_wav, decode_wav, 1, 1, 2, wav, TRAIT_DYNAMIC) \

@@ -26,8 +26,6 @@ typedef struct ListUnstackAttributes {
   bool keep_dims;
 } ListUnstackAttributes;
 
-extern const Schema container_schema, list_stack_schema, list_unstack_schema;
-
 // yield(results...) ends every graph.
 // if(condition) has two regions without parameters.
 // loop(count?, condition?, carried...) has one region, run while both allow:

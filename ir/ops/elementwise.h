@@ -46,7 +46,7 @@ typedef struct CastAttributes {
   bool saturate; // a narrow float takes its largest value instead of overflowing
 } CastAttributes;
 
-extern const Schema unary_schema, activation_schema, cast_schema;
+extern const Schema activation_schema;
 
 // div truncates integers, and an integer division by zero gives 0. mod has the divisor's sign, fmod
 // the dividend's. prelu(x, slope). not, and, or and xor are logical on bool, bitwise on integers.

@@ -30,8 +30,6 @@ typedef struct UniqueAttributes {
   bool sorted; // otherwise in order of first occurrence
 } UniqueAttributes;
 
-extern const Schema gather_schema, scatter_schema, top_k_schema, unique_schema;
-
 // gather_elements(x, indices) has the indices' shape. nonzero(x) is i64[rank, count].
 // clang-format off
 #define INDEXING_OPERATORS(X) \

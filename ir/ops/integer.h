@@ -71,9 +71,6 @@ typedef struct QuantizeDynamicAttributes {
   int64_t leading_axes;
 } QuantizeDynamicAttributes;
 
-extern const Schema integer_linear_schema, integer_binary_schema, integer_pool_schema,
-    quantize_dynamic_schema;
-
 // clang-format off
 #define INTEGER_OPERATORS(X) \
   X(INTEGER_MATMUL, integer_matmul, integer_linear, 2, INTEGER_OPERAND_COUNT, 1, integer_linear, 0) \

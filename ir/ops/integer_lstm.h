@@ -37,8 +37,6 @@ typedef struct IntegerLstmAttributes {
   int64_t cell_clip, projection_clip; // 0 for none
 } IntegerLstmAttributes;
 
-extern const Schema integer_lstm_schema;
-
 // clang-format off
 #define INTEGER_LSTM_OPERATORS(X) \
   X(INTEGER_LSTM, integer_lstm, integer_lstm, INTEGER_LSTM_PEEPHOLES, INTEGER_LSTM_OPERAND_COUNT, \

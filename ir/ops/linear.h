@@ -25,8 +25,6 @@ typedef struct AttentionAttributes {
 
 enum { ATTENTION_QUERY, ATTENTION_KEY, ATTENTION_VALUE, ATTENTION_MASK };
 
-extern const Schema matmul_schema, attention_schema;
-
 // clang-format off
 #define LINEAR_OPERATORS(X) \
   X(MATMUL, matmul, matmul, 2, 4, 1, matmul, 0) \

@@ -30,8 +30,6 @@ typedef struct PadAttributes {
   PadMode mode;
 } PadAttributes;
 
-extern const Schema axis_schema, reshape_schema, transpose_schema, split_concat_schema, pad_schema;
-
 // shape(x) is i64[rank].
 // squeeze(x, axes?) drops every dimension of 1 if axes is absent. unsqueeze(x, axes) counts axes in
 //   the result.

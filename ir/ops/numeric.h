@@ -31,8 +31,6 @@ static inline uint64_t random_start(const RandomAttributes *random, uint64_t *se
   return random_bits(session) ^ random_bits(&seed);
 }
 
-extern const Schema dft_schema, random_schema;
-
 // determinant(x [..., N, N]) is [...].
 // log_accumulate(x) is the logarithm of the running sum of exp(x) along `axis`.
 // clang-format off

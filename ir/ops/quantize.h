@@ -24,8 +24,6 @@ typedef struct QuantizeAttributes {
 
 enum { QUANTIZE_INPUT, QUANTIZE_SCALE, QUANTIZE_ZERO_POINT };
 
-extern const Schema quantize_schema;
-
 // clang-format off
 #define QUANTIZE_OPERATORS(X) \
   X(QUANTIZE, quantize, quantize, 2, 3, 1, quantize, 0) \

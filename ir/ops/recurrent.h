@@ -56,8 +56,6 @@ typedef struct RecurrentAttributes {
   bool linear_before_reset;
 } RecurrentAttributes;
 
-extern const Schema recurrent_schema;
-
 // clang-format off
 #define RECURRENT_OPERATORS(X) \
   X(LSTM, lstm, recurrent, 2, LSTM_OPERAND_COUNT, 3, recurrent, 0) \

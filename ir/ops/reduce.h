@@ -43,9 +43,6 @@ typedef struct BatchNormAttributes {
   double epsilon;
 } BatchNormAttributes;
 
-extern const Schema reduce_schema, arg_max_schema, accumulate_schema, softmax_schema,
-    normalize_schema, batch_norm_schema;
-
 // clang-format off
 #define REDUCE_OPERATORS(X) \
   X(REDUCE, reduce, reduce, 1, 2, 1, reduce, SHAPE_OPERAND(1)) \

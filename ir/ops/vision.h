@@ -42,8 +42,6 @@ typedef struct GridSampleAttributes {
   bool in_cells;      // coordinates are positions of cells instead
 } GridSampleAttributes;
 
-extern const Schema roi_pool_schema, grid_sample_schema;
-
 // decode_image(file u8[bytes]) is u8[height, width, 3]: the red, green and blue of a BMP, JPEG,
 // JPEG 2000, PNG, PNM, TIFF or WebP file. Anything else has no rows and no columns.
 // clang-format off

@@ -68,8 +68,6 @@ typedef struct ResizeAttributes {
 
 enum { RESIZE_INPUT, RESIZE_SCALES, RESIZE_SIZES, RESIZE_REGION };
 
-extern const Schema conv_schema, pool_schema, resize_schema;
-
 // clang-format off
 #define WINDOW_OPERATORS(X) \
   X(CONV, conv, conv, 2, 4, 1, conv, 0) \
