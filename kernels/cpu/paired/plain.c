@@ -32,10 +32,10 @@ void multiply_plain_rows(const MatrixProduct *block, const bool *is_plain, int64
   }
 }
 
-// Up to a panel of columns, which are brought side by side.
+// The columns are brought side by side, and multiplied along the depth.
 static void multiply_scattered(const MatrixProduct *block, const int64_t *columns, int count,
                                const bool *is_plain, PlainColumns *scratch) {
-  float bias[PANEL_WIDTH] = {0};
+  float bias[DOT_COLUMNS];
   memset(scratch->weights, 0, (size_t)block->depth * sizeof *scratch->weights);
   for (int i = 0; i < count; i++) {
     const float *source =
@@ -45,11 +45,12 @@ static void multiply_scattered(const MatrixProduct *block, const int64_t *column
     bias[i] = block->epilogue.bias ? block->epilogue.bias[columns[i]] : 0;
   }
   MatrixProduct part = *block;
-  part.columns = round_up(count, LANES);
+  part.columns = count;
+  part.has_few_columns = true;
   part.weights = scratch->weights[0];
   part.next_weights = NULL;
   part.result = scratch->sums[0];
-  part.result_stride = PANEL_WIDTH;
+  part.result_stride = DOT_COLUMNS;
   part.epilogue = (Epilogue){.bias = bias};
   ISA_NAME(matrix_kernels).multiply(&part);
   Epilogue epilogue = block->epilogue;
@@ -67,14 +68,14 @@ static void multiply_scattered(const MatrixProduct *block, const int64_t *column
 
 void multiply_plain_columns(const MatrixProduct *block, const float *norms, int64_t end,
                             const bool *is_plain, PlainColumns *scratch) {
-  int64_t columns[PANEL_WIDTH];
+  int64_t columns[DOT_COLUMNS];
   int count = 0;
   for (int64_t first = 0; first < end; first += LANES) {
     IntVector plain = is_plain_column(vector_load_some(norms + first, end - first));
     for (int lane = 0; vector_any(plain) && lane < LANES; lane++) {
       if (plain[lane])
         columns[count++] = first + lane;
-      if (count == PANEL_WIDTH) {
+      if (count == DOT_COLUMNS) {
         multiply_scattered(block, columns, count, is_plain, scratch);
         count = 0;
       }

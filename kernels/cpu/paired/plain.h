@@ -2,6 +2,7 @@
 // segment, and no curve but a clip is applied.
 #pragma once
 
+#include "kernels/cpu/matrix/strip.h"
 #include "kernels/cpu/paired/paired.h"
 #include "kernels/cpu/window/span.h"
 
@@ -14,7 +15,7 @@ void multiply_plain_rows(const MatrixProduct *block, const bool *is_plain, int64
 
 typedef struct PlainColumns {
   _Alignas(64) float weights[PAIRED_STRIP_DEPTH][PANEL_WIDTH];
-  float sums[PAIRED_MOST_ROWS][PANEL_WIDTH];
+  float sums[PAIRED_MOST_ROWS][DOT_COLUMNS];
 } PlainColumns;
 
 // For the columns before `end` whose norms are out of range, in the rows that are not marked.

@@ -12,8 +12,8 @@
 // The kernels pair columns whose norms are within this factor of 1.
 #define WIDEST_NORM 0x1p50F
 #define PLAIN_UNIT_COST 0.2
-// What it takes to gather, multiply and scatter a panel of columns, beside its plain product.
-#define SCATTERED_COST 1.3
+// What it takes to gather, multiply and scatter a column, beside its plain product.
+#define SCATTERED_COST 1.6
 // Threads that share rows must pass them between their caches.
 #define EXCHANGE_COST 1.05
 
@@ -126,8 +126,7 @@ const PairedKernels *paired_plan(const BlockProblem *problem, int64_t depth, con
   if (time > WORTHWHILE && row_time > ROWS_WORTHWHILE)
     return NULL;
   double columns = (double)problem->columns;
-  time +=
-      SCATTERED_COST * (double)round_up(count_plain_columns(weights, 1), PANEL_WIDTH / 2) / columns;
+  time += SCATTERED_COST * (double)count_plain_columns(weights, 1) / columns;
   row_time += PLAIN_UNIT_COST * (double)count_plain_columns(weights, PANEL_WIDTH) / columns;
   bool by_rows = time > fmin(WORTHWHILE, row_time);
   if (by_rows && row_time > ROWS_WORTHWHILE)
