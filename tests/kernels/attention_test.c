@@ -52,7 +52,7 @@ KERNEL_TEST(attention, several_blocks, 12) {
 // The paired tile, on the processors that have it. Queries, keys and channels differ in size, and
 // later rounds have something that the tile must leave to the plain kernel.
 KERNEL_TEST(attention, fast_products, 10) {
-  int64_t keys = trial->round % 2 ? pick(trial, 160, 190) : pick(trial, 257, 300);
+  int64_t keys = trial->round % 2 ? pick(trial, 160, 190) : pick(trial, 217, 300);
   int64_t queries = pick(trial, 160, 197);
   Value *operands[] = {trial_input(trial, TYPE_OF(DTYPE_F32, 2, queries, 24), -3, 3),
                        trial_input(trial, TYPE_OF(DTYPE_F32, 2, keys, 24), -1, 3),

@@ -44,7 +44,7 @@ static const struct {
 
 // PAIRED_ROWS rows.
 typedef struct Group {
-  Vector sums[PRODUCTS][SQUARE][SQUARE];
+  Square sums[PRODUCTS];
   float excess[PRODUCTS][SQUARE + 1];
   float unscale[LANES];
 } __attribute__((aligned(64))) Group;
@@ -58,7 +58,7 @@ typedef struct Columns {
 
 typedef struct Workspace {
   WeightTurn weights[MOST_TURNS + 1];
-  Vector excess[SQUARE][SQUARE];
+  Square excess;
   Columns columns[VECTORS];
   bool is_whole;     // the block has all its columns, and pairs them
   InputTurn *inputs; // [product][group][turn]
@@ -123,21 +123,6 @@ static Vector measure_rows(const float **sources, int64_t depth, const float *st
   return 1 / roots;
 }
 
-static void place_quarter(const float *const *rows, const float *scales, int64_t first,
-                          int64_t turns, InputTurn *target, float *target_excess) {
-  const float *sources[] = {rows[0] + first, rows[1] + first, rows[2] + first};
-  Vector factors[] = {vector_splat(scales[0]), vector_splat(scales[1]), vector_splat(scales[2])};
-  InputExcess excess = {0};
-  for (int64_t i = 0; i < turns; i++) {
-    InputTurn turn = input_turn(vector_load(sources[0] + i * LANES) * factors[0],
-                                vector_load(sources[1] + i * LANES) * factors[1],
-                                vector_load(sources[2] + i * LANES) * factors[2]);
-    store_input_turn(target + i, turn);
-    add_input_excess(&excess, turn);
-  }
-  store_input_excess(target_excess, excess);
-}
-
 static void combine_inputs(const InputTurn *first, const InputTurn *second, float sign,
                            int64_t turns, InputTurn *target, float *target_excess) {
   InputExcess excess = {0};
@@ -164,8 +149,8 @@ static __attribute__((noinline)) void prepare_group(const MatrixProduct *strip, 
                                     space->is_plain + index * PAIRED_ROWS));
   for (int i = 0; i < 4; i++) {
     int product = quarter_places[i / 2][i % 2];
-    place_quarter(sources + i / 2 * SQUARE, scales + i / 2 * SQUARE, i % 2 * strip->depth / 2,
-                  space->turns, tile_input(space, product, index), group->excess[product]);
+    place_input(sources + i / 2 * SQUARE, scales + i / 2 * SQUARE, i % 2 * strip->depth / 2,
+                space->turns, tile_input(space, product, index), group->excess[product]);
   }
   for (size_t i = 0; i < COUNT_OF(input_recipes); i++) {
     int product = input_recipes[i].target;
@@ -221,7 +206,7 @@ INLINE void combine_weights(int product, bool keeps, Workspace *space) {
             x[j] += kept * (*turn)[i + j][v];
           (*turn)[i + j][v] = x[j];
         }
-        excess[v][i / 2 % 2] += i < 4 ? x[0] * x[1] : -x[0] * x[1];
+        add_weight_excess(excess[v], i, x[0], x[1]);
       }
     }
     UNROLL
@@ -229,11 +214,8 @@ INLINE void combine_weights(int product, bool keeps, Workspace *space) {
       sources[v] += LANES * PANEL_WIDTH;
   }
   UNROLL
-  for (int v = 0; v < SQUARE; v++) {
-    space->excess[0][v] = excess[v][0] + excess[v][1];
-    space->excess[1][v] = excess[v][0];
-    space->excess[2][v] = excess[v][1];
-  }
+  for (int v = 0; v < SQUARE; v++)
+    store_weight_excess(space->excess, v, excess[v]);
 }
 
 static __attribute__((noinline)) void prepare_weights(int product, Workspace *space) {
@@ -242,9 +224,6 @@ static __attribute__((noinline)) void prepare_weights(int product, Workspace *sp
   else
     combine_weights(product, true, space);
 }
-
-#define FOR_EACH_IN_SQUARE(r, v)                                                                   \
-  UNROLL for (int r = 0; (r) < SQUARE; (r)++) UNROLL for (int v = 0; (v) < SQUARE; (v)++)
 
 static __attribute__((noinline)) void multiply_tiles(int product, Workspace *space) {
   int64_t turns = space->turns;
@@ -256,11 +235,9 @@ static __attribute__((noinline)) void multiply_tiles(int product, Workspace *spa
   }
   int next = space->next_fetcher;
   for (Group *group = space->groups; group < end; group++, input += turns) {
-    Vector sums[SQUARE][SQUARE];
-    FOR_EACH_IN_SQUARE(r, v) {
-      sums[r][v] = group->excess[product][r] - space->excess[r][v];
-    }
-    square_accumulate(sums, input, space->weights, turns, &space->fetchers[next]);
+    Square sums;
+    square_multiply(sums, input, group->excess[product], space->weights, space->excess, turns,
+                    &space->fetchers[next]);
     next = next == PANELS - 1 ? 0 : next + 1;
     FOR_EACH_IN_SQUARE(r, v) {
       group->sums[product][r][v] = sums[r][v];

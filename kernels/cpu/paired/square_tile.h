@@ -17,6 +17,8 @@
 // The steps of a turn in which the last two rows have changed places.
 #define EXCHANGED_STEPS 0xCC
 
+typedef Vector Square[SQUARE][SQUARE];
+
 // One turn of the three rows.
 typedef struct InputTurn {
   Vector first, difference, third;
@@ -37,8 +39,8 @@ INLINE void store_input_turn(InputTurn *target, InputTurn turn) {
   target->third = turn.third;
 }
 
-// The terms that belong to a row alone, or to a column alone, are its excess. The sums must start
-// at minus the two.
+// The terms that belong to a row alone, or to a column alone, are its excess. The sums start at
+// minus the two.
 typedef struct InputExcess {
   Vector first, second, third;
 } InputExcess;
@@ -64,12 +66,35 @@ INLINE void store_input_excess(float *target, InputExcess excess) {
   _mm_storeu_ps(target, _mm256_extractf128_ps(halves, 1) - _mm256_castps256_ps128(halves));
 }
 
-// Adds one turn of a vector of columns to their excess in the second and the third row. That in the
-// first is the sum of the two.
-INLINE void add_weight_excess(Vector excess[2], const Vector steps[LANES]) {
-  excess[0] += steps[0] * steps[1] - steps[4] * steps[5];
-  excess[1] += steps[2] * steps[3] - steps[6] * steps[7];
+// Lays out three rows from step `first` on, each times its scale.
+static inline void place_input(const float *const *rows, const float *scales, int64_t first,
+                               int64_t turns, InputTurn *target, float *target_excess) {
+  const float *sources[] = {rows[0] + first, rows[1] + first, rows[2] + first};
+  Vector factors[] = {vector_splat(scales[0]), vector_splat(scales[1]), vector_splat(scales[2])};
+  InputExcess excess = {0};
+  for (int64_t i = 0; i < turns; i++) {
+    InputTurn turn = input_turn(vector_load(sources[0] + i * LANES) * factors[0],
+                                vector_load(sources[1] + i * LANES) * factors[1],
+                                vector_load(sources[2] + i * LANES) * factors[2]);
+    store_input_turn(target + i, turn);
+    add_input_excess(&excess, turn);
+  }
+  store_input_excess(target_excess, excess);
 }
+
+// Of a vector of columns: the excess in the second and in the third row. `step` is even.
+INLINE void add_weight_excess(Vector excess[2], int step, Vector weight, Vector next_weight) {
+  excess[step / 2 % 2] += (step < LANES / 2 ? weight : -weight) * next_weight;
+}
+
+INLINE void store_weight_excess(Square target, int v, const Vector excess[2]) {
+  target[0][v] = excess[0] + excess[1];
+  target[1][v] = excess[0];
+  target[2][v] = excess[1];
+}
+
+#define FOR_EACH_IN_SQUARE(r, v)                                                                   \
+  UNROLL for (int r = 0; (r) < SQUARE; (r)++) UNROLL for (int v = 0; (v) < SQUARE; (v)++)
 
 // clang-format off
 // t is in registers 0 to 2, and u in 3 to 5. The pointers are offset so that more displacements
@@ -105,8 +130,12 @@ INLINE void add_weight_excess(Vector excess[2], const Vector steps[LANES]) {
 
 // It needs all sixteen registers and nearly every load slot, and most other orders are a tenth
 // slower. It reads, but does not use, the turn after the last of both operands.
-INLINE void square_accumulate(Vector sums[SQUARE][SQUARE], const InputTurn *input,
-                              const WeightTurn *weights, int64_t turns, Fetcher *fetcher) {
+INLINE void square_multiply(Square sums, const InputTurn *input, const float *input_excess,
+                            const WeightTurn *weights, const Square weight_excess, int64_t turns,
+                            Fetcher *fetcher) {
+  FOR_EACH_IN_SQUARE(r, v) {
+    sums[r][v] = input_excess[r] - weight_excess[r][v];
+  }
   const char *cursor = (const char *)weights + 128;
   __asm__(START("vaddps", 0, 0, 1)
           ".p2align 6\n"

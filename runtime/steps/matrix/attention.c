@@ -15,7 +15,7 @@
 #define HIDDEN (-1e30F)
 #define SHOWN (-1e20F)
 #define SOFTMAX_FLOPS 20
-#define PAIRED_SHARE 0.75 // of the multiplications
+#define PAIRED_SHARE (2.0 / 3) // of the multiplications
 
 enum { RESULT = ATTENTION_MASK + 1, VIEW_COUNT };
 
