@@ -4,10 +4,12 @@
 //   %weights = softmax(%scores / 8 + %mask) {axis=-1}   ->  attention(%q, %k, %v, %mask) {scale}
 //   matmul(%weights, %v)
 //
-// The scale may stand on the query, the key or the scores. Masks are added, or selected where the
-// filler swallows any score; they may be applied with the leading axes reshaped. Weights may pass
-// through select(isnan, 0, weights). Nothing else may read the scores or the weights.
+// The scale may stand on the query, the key or the scores, and each head may have its own. Masks
+// are added, or selected where the filler swallows any score; they may be applied with the leading
+// axes reshaped. Weights may pass through select(isnan, 0, weights). Nothing else may read the
+// scores or the weights.
 #include "passes/common/formula.h"
+#include "passes/common/query.h"
 #include "passes/common/rewrite.h"
 #include "passes/passes.h"
 
@@ -17,7 +19,7 @@
 
 // One operation between the product and the softmax.
 typedef struct Stage {
-  enum { STAGE_SCALE, STAGE_ADD, STAGE_SELECT, STAGE_RESHAPE } kind;
+  enum { STAGE_SCALE, STAGE_HEAD_SCALE, STAGE_ADD, STAGE_SELECT, STAGE_RESHAPE } kind;
   const Node *node;
   int side; // the operand that holds the scores
   double scale;
@@ -88,6 +90,12 @@ static bool read_stage(const Node *node, int side, Stage *stage) {
   if (affine_peel(&affine) && affine.shift == 0) {
     stage->scale = affine.scale;
     return affine.value == inner && affine.scale > 0;
+  }
+  if (node->op == OP_MUL) {
+    stage->kind = STAGE_HEAD_SCALE;
+    const Value *factor = node->operands[1 - side];
+    return is_plain_product(inner->node) && type_dim(&factor->type, -1) == 1 &&
+           broadcasts_into(&factor->type, &inner->type) && factor->type.rank > 2;
   }
   if (node->op == OP_ADD) {
     stage->kind = STAGE_ADD;
@@ -221,6 +229,9 @@ static bool rule(Builder *builder, Node *node, void *context) {
   AttentionAttributes attributes = {.scale = 1, .zero_masked_rows = guarded != NULL};
   Value *mask = build_mask(builder, &scores, &attributes.scale);
   Value *query = without_scale(scores.product->operands[LINEAR_INPUT], &attributes.scale);
+  const Stage *first = scores.count ? &scores.stages[scores.count - 1] : NULL;
+  if (first && first->kind == STAGE_HEAD_SCALE)
+    query = build_binary(builder, OP_MUL, query, first->node->operands[1 - first->side]);
   Value *key = build_key(builder, scores.product, &attributes.scale);
   Value *value = node->operands[LINEAR_WEIGHTS];
   if (transposes_weights(node))
