@@ -58,6 +58,18 @@ static bool plan_gather(const Node *node, LayoutPlan *plan) {
   return true;
 }
 
+// A softmax along the last axis must not come to run across rows that fill no vector.
+static bool keeps_lanes_full(const Node *softmax, const Order *offered) {
+  enum { FEWEST_LANES = 8 };
+  int last = offered->rank - 1;
+  if (((const SoftmaxAttributes *)softmax->attributes)->axis != last)
+    return true;
+  Type moved = order_apply(offered, &softmax->operands[0]->type);
+  int axis = (int)order_inverse(offered).axes[last];
+  Dim inner = type_span(&moved, axis + 1, moved.rank);
+  return inner <= 1 || inner >= FEWEST_LANES || moved.dims[axis] <= inner;
+}
+
 bool layout_plan(const Node *node, const Order *offered, LayoutPlan *plan) {
   for (int i = 0; i < node->operand_count; i++)
     if (layout_moves_operand(node, i) && (node->operands[i]->type.rank == RANK_UNKNOWN ||
@@ -82,6 +94,8 @@ bool layout_plan(const Node *node, const Order *offered, LayoutPlan *plan) {
   case OP_QUANTIZE:
   case OP_DEQUANTIZE:
     return ((const QuantizeAttributes *)node->attributes)->block_size == 0;
+  case OP_SOFTMAX:
+    return keeps_lanes_full(node, offered);
   case OP_BATCH_NORM:
   case OP_RESIZE:
     return true;
