@@ -7,11 +7,29 @@ int64_t view_row_stride(const View *view) {
   return type_dim(&view->type, -1);
 }
 
+// Each element of a row lies in another cache line, whose rest belongs to the rows that follow.
+static bool is_large_transpose(const View *view) {
+  enum { FEWEST_ELEMENTS = 4096, SHORTEST_SIDE = 8 };
+  const Type *type = &view->type;
+  int last = type->rank - 1;
+  bool has_dense_axis = false;
+  for (int axis = 0; axis < last; axis++) {
+    if (type->dims[axis] > 1 && view->strides[axis] == 0)
+      return false;
+    has_dense_axis |= type->dims[axis] >= SHORTEST_SIDE && view->strides[axis] == 1;
+  }
+  return has_dense_axis && dtype_size(type->dtype) == sizeof(float) &&
+         type_count(type) >= FEWEST_ELEMENTS && type->dims[last] >= SHORTEST_SIDE &&
+         view->strides[last] >= SHORTEST_SIDE;
+}
+
 bool view_has_layout(const View *view, Layout layout) {
   const Type *type = &view->type;
   int last = type->rank - 1;
   if (layout == LAYOUT_ANY || type_count(type) <= 1)
     return true;
+  if (layout == LAYOUT_UNTRANSPOSED)
+    return !is_large_transpose(view);
   if (type->dims[last] != 1 && view->strides[last] != 1)
     return false;
   if (layout == LAYOUT_UNIT_STRIDE)

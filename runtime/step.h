@@ -21,8 +21,9 @@ typedef struct View {
 // The strides that a kernel can take. The binder copies where a value would have others.
 typedef enum {
   LAYOUT_DENSE,
-  LAYOUT_ROWS,        // dense rows along the last axis, all the same distance apart
-  LAYOUT_UNIT_STRIDE, // dense rows along the last axis; the other strides are free, and may be 0
+  LAYOUT_ROWS,         // dense rows along the last axis, all the same distance apart
+  LAYOUT_UNIT_STRIDE,  // dense rows along the last axis; the other strides are free, and may be 0
+  LAYOUT_UNTRANSPOSED, // any but those of a large transpose, which a copy reads in tiles
   LAYOUT_ANY,
 } Layout;
 

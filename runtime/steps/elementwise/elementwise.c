@@ -87,7 +87,8 @@ static Status run(const Step *step, const StepContext *context) {
 const StepKind elementwise_step = {
     .name = "elementwise",
     .state_size = sizeof(ChainPlan *),
-    .operand_layouts = {LAYOUT_ANY, LAYOUT_ANY, LAYOUT_ANY, LAYOUT_ANY, LAYOUT_ANY},
+    .operand_layouts = {LAYOUT_UNTRANSPOSED, LAYOUT_UNTRANSPOSED, LAYOUT_UNTRANSPOSED,
+                        LAYOUT_UNTRANSPOSED, LAYOUT_UNTRANSPOSED},
     .result_layout = LAYOUT_ANY,
     .overwrites = BIT(CHAIN_MAX_INPUTS) - 1,
     .accepts = accepts,
