@@ -11,6 +11,9 @@
 // A weight comes from memory once in a run. That overlaps the arithmetic, but not wholly.
 #define WEIGHT_COST 13.0
 #define EXPOSED_WEIGHT_COST 3.0
+// A batch has tiles enough for the largest transforms, which gain little there but swell the file
+// and the time to load it. Its weights count for this much more.
+#define BATCH_WEIGHT_COST 6.0
 // One float's way out to the cache and back, between two stages.
 #define MOVE_COST 5.0
 // Starting and ending a tile, for each of its sums.
@@ -115,6 +118,7 @@ static double cost_of(const TilingProblem *problem, const Choice *const *choices
   // An image of open size may well be smaller than guessed, and then the weights count for more.
   double caution = problem->exact ? 1 : 1.5;
   double cost = weights * (fmax(tiles, WEIGHT_COST * caution) + EXPOSED_WEIGHT_COST * caution);
+  cost += weights * BATCH_WEIGHT_COST * (1 - 1 / fmax((double)problem->images, 1));
   if (positions == 1)
     return cost + tiles * columns * (SUM_COST + MOVE_COST / 2);
   double channels =
