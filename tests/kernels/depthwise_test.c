@@ -37,6 +37,12 @@ KERNEL_TEST(depthwise, square, 150) {
   check_depthwise(trial, input, INTS(kernel, kernel), window, 1);
 }
 
+KERNEL_TEST(depthwise, column, 20) {
+  Type input = TYPE_OF(DTYPE_F32, 1, pick(trial, 1, 12), pick(trial, 4, 25), pick(trial, 2, 41));
+  check_depthwise(trial, input, INTS(pick(trial, 2, 11), 1),
+                  (Window){.padding = PADDING_SAME_UPPER}, 1);
+}
+
 KERNEL_TEST(depthwise, any_window, 200) {
   int rank = (int)pick(trial, 1, 2);
   int64_t kernel[2], strides[2], dilations[2], pads[4];

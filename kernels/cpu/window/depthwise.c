@@ -190,13 +190,13 @@ typedef void (*SlidingTile)(const Tile *tile, int64_t channels);
 #if VECTOR_REGISTERS == 32
 #define SLIDING_TILES(X) \
   UP_TO_14(X, 3, 1) UP_TO_10(X, 3, 2) UP_TO_14(X, 5, 1) UP_TO_10(X, 5, 2) UP_TO_14(X, 7, 1) \
-  UP_TO_8(X, 7, 2) UP_TO_8(X, 9, 1)
+  UP_TO_8(X, 7, 2) UP_TO_8(X, 9, 1) UP_TO_8(X, 1, 1)
 #elif defined(BUILD_GENERIC)
 #define SLIDING_TILES(X) UP_TO_8(X, 3, 1) UP_TO_8(X, 3, 2) UP_TO_6(X, 5, 1) UP_TO_6(X, 5, 2)
 #else
 #define SLIDING_TILES(X) \
   UP_TO_12(X, 3, 1) UP_TO_12(X, 3, 2) UP_TO_10(X, 5, 1) UP_TO_10(X, 5, 2) UP_TO_8(X, 7, 1) \
-  UP_TO_8(X, 7, 2) UP_TO_6(X, 9, 1)
+  UP_TO_8(X, 7, 2) UP_TO_6(X, 9, 1) UP_TO_8(X, 1, 1)
 #endif
 // clang-format on
 
