@@ -14,6 +14,27 @@ typedef int32_t IntQuad __attribute__((vector_size(16)));
 #endif
 #define QUAD_SHUFFLE(a, b, ...) ((Quad)SHUFFLE(IntQuad, a, b, __VA_ARGS__))
 
+#define QUAD_PLACE(quad, place) (4 * (quad) + (place) % 4 + (place) / 4 * LANES)
+#define QUAD_PLACES(quad, w, x, y, z)                                                              \
+  QUAD_PLACE(quad, w), QUAD_PLACE(quad, x), QUAD_PLACE(quad, y), QUAD_PLACE(quad, z)
+#if LANES == 16
+#define ALL_QUAD_PLACES(...)                                                                       \
+  QUAD_PLACES(0, __VA_ARGS__), QUAD_PLACES(1, __VA_ARGS__), QUAD_PLACES(2, __VA_ARGS__),           \
+      QUAD_PLACES(3, __VA_ARGS__)
+#elif LANES == 8
+#define ALL_QUAD_PLACES(...) QUAD_PLACES(0, __VA_ARGS__), QUAD_PLACES(1, __VA_ARGS__)
+#else
+#define ALL_QUAD_PLACES(...) QUAD_PLACES(0, __VA_ARGS__)
+#endif
+
+// QUAD_SHUFFLE on the first quads of two vectors, on their second quads, and so on.
+#if defined(__clang__)
+#define VECTOR_SHUFFLE_QUADS(a, b, ...) __builtin_shufflevector(a, b, ALL_QUAD_PLACES(__VA_ARGS__))
+#else
+#define VECTOR_SHUFFLE_QUADS(a, b, ...)                                                            \
+  __builtin_shuffle(a, b, (IntVector){ALL_QUAD_PLACES(__VA_ARGS__)})
+#endif
+
 INLINE Quad quad_load(const void *source) {
   Quad value;
   memcpy(&value, source, sizeof value);
