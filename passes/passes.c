@@ -37,6 +37,8 @@ const char *const default_pipeline[] = {
     "simplify",
     "fuse-inputs",
     "fuse-epilogues",
+    "gather-windows",
+    "fuse-epilogues",
     "flush-weights",
     "split-phases",
     "fuse-integer",

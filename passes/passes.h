@@ -47,6 +47,7 @@ typedef struct Pass {
   X(flush_weights, "flush-weights", "zero the weights that vanish beside the rest of their tensor") \
   X(fuse_inputs, "fuse-inputs", "fuse padding and transposes into the operator that reads them") \
   X(fuse_epilogues, "fuse-epilogues", "fuse biases, residuals and activations into products") \
+  X(gather_windows, "gather-windows", "pad, roll and cut windows in one gather, and multiply no padding") \
   X(recognize_integer, "recognize-integer", "move the scales of ONNX's integer products to their operands") \
   X(fuse_integer, "fuse-integer", "make integer operators of float ones between dequantize and quantize") \
   X(reorder_pointwise, "reorder-pointwise", "swap 1x1 convolutions with pools and resizes to save work") \

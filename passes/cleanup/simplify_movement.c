@@ -124,6 +124,16 @@ static bool does_nothing(const Node *node) {
   }
 }
 
+// As in a roll by nothing.
+static bool drop_empty_half(Node *concat) {
+  for (int side = 0; concat->operand_count == 2 && side < 2; side++)
+    if (type_count(&concat->operands[1 - side]->type) == 0 &&
+        type_count(&concat->operands[side]->type) != 0 &&
+        type_same_shape(&concat->operands[side]->type, &concat->results[0]->type))
+      return replace_result(concat, concat->operands[side]);
+  return false;
+}
+
 bool simplify_movement(Builder *builder, Node *node) {
   if (op_has(node->op, TRAIT_RESHAPES))
     return simplify_reshape(builder, node);
@@ -131,5 +141,7 @@ bool simplify_movement(Builder *builder, Node *node) {
     return simplify_transpose(builder, node);
   if (node->op == OP_SHAPE)
     return simplify_shape(builder, node);
+  if (node->op == OP_CONCAT && drop_empty_half(node))
+    return true;
   return does_nothing(node) && replace_result(node, node->operands[0]);
 }

@@ -151,6 +151,14 @@ bool is_pointwise_conv(const Node *node) {
          conv->groups <= 1 && ints_all_equal(conv->window.pads, 0);
 }
 
+bool is_row_product(const Node *node) {
+  if (node && node->op == OP_MATMUL)
+    return node->operands[LINEAR_WEIGHTS]->type.rank == 2 &&
+           !((const MatmulAttributes *)node->attributes)->transpose_input;
+  return is_pointwise_conv(node) &&
+         ints_all_equal(((const ConvAttributes *)node->attributes)->window.strides, 1);
+}
+
 bool is_wide_float(DType dtype) {
   return dtype == DTYPE_F32 || dtype == DTYPE_F64;
 }

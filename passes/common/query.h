@@ -41,5 +41,8 @@ bool pool_always_sees_input(const PoolAttributes *pool);
 // True for a conv with one group, whose kernel is a single cell and which has no padding.
 bool is_pointwise_conv(const Node *node);
 
+// True for a matmul or conv that applies one matrix to each row of channels. The node may be NULL.
+bool is_row_product(const Node *node);
+
 // True for f32 and f64, in which folding constants together loses nothing that matters.
 bool is_wide_float(DType dtype);

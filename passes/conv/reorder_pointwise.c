@@ -4,16 +4,17 @@
 //   conv(average_pool(x), w) with relu    =>   average_pool(conv(x, w)) with relu   fewer channels
 //   average_pool(conv(x, w), stride 2)    =>   conv(average_pool(x, stride 2), w)   fewer pixels
 //   conv(resize(x, scale 2), w)           =>   resize(conv(x, w), scale 2)          fewer pixels
+//   mean(matmul(x, w) + r)                =>   matmul(mean(x), w) + mean(r)         one pixel
 //
 // A bias passes through wherever each result is a mean of real pixels.
+#include "passes/common/order.h"
 #include "passes/common/query.h"
 #include "passes/common/rewrite.h"
 #include "passes/passes.h"
 
 static bool is_plain_pointwise(const Node *node) {
-  return is_pointwise_conv(node) && !node->operands[LINEAR_RESIDUAL] &&
-         dtype_is_float(node->results[0]->type.dtype) &&
-         ints_all_equal(((const ConvAttributes *)node->attributes)->window.strides, 1);
+  return node->op == OP_CONV && is_row_product(node) && !node->operands[LINEAR_RESIDUAL] &&
+         dtype_is_float(node->results[0]->type.dtype);
 }
 
 static bool is_plain_average(const Node *node) {
@@ -115,11 +116,54 @@ static bool convolve_before_resize(Builder *builder, Node *conv, const Node *res
   return replace_result(conv, picks ? large : build_activation(builder, large, activation));
 }
 
+// The axes between the batch and the channels.
+static unsigned pixel_axes(const Type *type) {
+  return type->rank > 2 ? BIT(type->rank - 1) - 2 : 0;
+}
+
+static Value *build_pixel_mean(Builder *builder, Value *x) {
+  Order axes = order_identity(x->type.rank);
+  return build_reduce(builder, REDUCE_MEAN, x, (Ints){axes.axes + 1, axes.rank - 2}, true);
+}
+
+static bool has_same_images(const Type *a, const Type *b) {
+  return pixel_axes(a) && dim_same(a->dims[0], b->dims[0]) &&
+         dim_same(type_dim(a, -1), type_dim(b, -1));
+}
+
+// Many classifiers end in the mean of a residual block, whose last product then needs one row.
+static bool average_before_product(Builder *builder, Node *mean, const Node *source) {
+  const Type *pixels = &mean->operands[0]->type;
+  const Node *product =
+      op_has(source->op, TRAIT_RESHAPES) ? private_producer(source->operands[0]) : source;
+  unsigned axes;
+  if (((const ReduceAttributes *)mean->attributes)->reduction != REDUCE_MEAN ||
+      !known_reduce_axes(mean, &axes) || !axes || axes != pixel_axes(pixels) ||
+      !is_wide_float(pixels->dtype) || !is_row_product(product) ||
+      linear_activation(product).function != FUNCTION_IDENTITY)
+    return false;
+  const Type *result = &product->results[0]->type;
+  Value *x = product->operands[LINEAR_INPUT];
+  Value *residual = product->operands[LINEAR_RESIDUAL];
+  if (!has_same_images(result, pixels) || x->type.rank != result->rank ||
+      type_span(result, 1, result->rank - 1) == 1 ||
+      (residual && !type_same_shape(&residual->type, result)))
+    return false;
+  Value *operands[] = {build_pixel_mean(builder, x), product->operands[LINEAR_WEIGHTS],
+                       product->operands[LINEAR_BIAS],
+                       residual ? build_pixel_mean(builder, residual) : NULL};
+  Value *row = build_linear_like(builder, product, operands, (Activation){0});
+  Value *shaped = build_constant_reshape(builder, row, &mean->results[0]->type);
+  return shaped && replace_result(mean, shaped);
+}
+
 static bool reorder(Builder *builder, Node *node, void *context) {
   (void)context;
   const Node *source = node->operand_count ? private_producer(node->operands[0]) : NULL;
   if (!source)
     return false;
+  if (node->op == OP_REDUCE)
+    return average_before_product(builder, node, source);
   if (is_plain_average(node) && is_plain_pointwise(source))
     return shrink_before_convolution(builder, node, source);
   if (!is_plain_pointwise(node))
