@@ -37,7 +37,10 @@ typedef struct {
   Team *team;
   int thread, threads;
   int64_t groups, step, time;
-  int now; // the parity of the step
+  int now;                // the parity of the step
+  int64_t position;       // in this step's order of groups
+  Span own;               // this thread's cells of that group
+  MatrixProduct *product; // kept from part to part, since clearing one takes a small part's time
 } Cursor;
 
 static bool has_early_reset(const Recurrence *layer) {
@@ -65,12 +68,52 @@ static Span share_of(const Cursor *cursor, Span range, int64_t unit) {
                 min_int(range.begin + units.end * unit, range.end)};
 }
 
+// The cells at a position in this step's order of groups; empty past the end.
+static Span group_at(const Cursor *cursor, int64_t position) {
+  const Recurrence *layer = cursor->layer;
+  if (position >= cursor->groups)
+    return (Span){0};
+  int64_t begin = (cursor->now ? cursor->groups - 1 - position : position) * layer->group_cells;
+  return (Span){begin, min_int(begin + layer->group_cells, layer->cell.cells)};
+}
+
+static void prefetch_to_write(const void *address) {
+#if defined(__x86_64__)
+  // Compilers leave it out unless they are told of a newer CPU.
+  __asm__("prefetchw %0" : : "m"(*(const char *)address));
+#else
+  __builtin_prefetch(address, 1);
+#endif
+}
+
+// Asks at once for the state that other threads wrote, and for the lines that this one will write.
+static void prefetch_state(const Cursor *cursor, int parity, Span wanted, Span own) {
+  const Recurrence *layer = cursor->layer;
+  if (cursor->threads == 1 || layer->batch > 1)
+    return;
+  for (int64_t cell = wanted.begin; cell < wanted.end; cell += PANEL_WIDTH)
+    __builtin_prefetch(layer->hidden[parity] + cell);
+  for (int64_t cell = own.begin; cell < own.end; cell += PANEL_WIDTH)
+    prefetch_to_write(layer->hidden[!cursor->now] + cell);
+}
+
+// What the wait at this position is for: the others' signals, and the group that they finished.
+static void prefetch_news(const Cursor *cursor) {
+  for (int other = 0; other < cursor->threads; other++)
+    if (other != cursor->thread)
+      __builtin_prefetch(team_signal(cursor->team, other));
+  int64_t position = cursor->position;
+  prefetch_state(cursor, position ? !cursor->now : cursor->now,
+                 group_at(cursor, max_int(position - 1, 0)), cursor->own);
+}
+
 // Adds weights[gates of `cells`, inputs] times the rows of `input` to this step's sums. If
 // `paired`, `input` is the state, and the new state's product goes to the next step's sums.
 typedef struct {
   Span cells, gates, inputs;
   const float *input;
   bool paired;
+  bool precedes_wait; // the news is fetched half-way
 } Part;
 
 // The two states lie side by side, and so do their sums, so paired rows make one matrix.
@@ -79,17 +122,12 @@ static void multiply_part(const Cursor *cursor, const Part *part) {
   const Recurrence *layer = cursor->layer;
   int64_t gates = layer->cell.gates;
   int64_t copies = part->paired ? 2 : 1;
-  MatrixProduct product = {
-      .rows = copies * layer->sequences,
-      .columns = span_length(part->gates) * PANEL_WIDTH,
-      .depth = span_length(part->inputs),
-      .input = (part->paired ? layer->hidden[0] : part->input) + part->inputs.begin,
-      .input_stride = layer->width,
-      .panel_stride = round_up(layer->cell.cells, PANEL_WIDTH) * layer->outputs,
-      .result_stride = layer->width * gates,
-      .epilogue.residual_stride = layer->width * gates,
-  };
-  int64_t first = layer->first_weight + part->gates.begin * product.panel_stride +
+  MatrixProduct *product = cursor->product;
+  product->rows = copies * layer->sequences;
+  product->columns = span_length(part->gates) * PANEL_WIDTH;
+  product->depth = span_length(part->inputs);
+  product->input = (part->paired ? layer->hidden[0] : part->input) + part->inputs.begin;
+  int64_t first = layer->first_weight + part->gates.begin * product->panel_stride +
                   part->inputs.begin * PANEL_WIDTH;
   float *sums = layer->sums[part->paired ? 0 : cursor->now] + part->gates.begin * PANEL_WIDTH;
   bool few_rows =
@@ -97,12 +135,15 @@ static void multiply_part(const Cursor *cursor, const Part *part) {
   int64_t blocks = divide_up(span_length(part->cells), PANEL_WIDTH);
   int64_t stride = cursor->now ? -PANEL_WIDTH : PANEL_WIDTH;
   int64_t cell = part->cells.begin + (cursor->now ? (blocks - 1) * PANEL_WIDTH : 0);
-  for (; blocks > 0 && product.depth; blocks--, cell += stride) {
-    product.epilogue.residual = product.result = sums + cell * gates;
+  int64_t news_at = part->precedes_wait ? blocks / 2 + 1 : 0;
+  for (; blocks > 0 && product->depth; blocks--, cell += stride) {
+    product->epilogue.residual = product->result = sums + cell * gates;
     int64_t index = first + cell * layer->outputs;
     int64_t next = index + (blocks > 1 ? stride * layer->outputs : 0);
-    product_set_weights(&product, &layer->weights, index, layer->prefetch ? next : -1);
-    (few_rows ? layer->products->accumulate : layer->matrix->multiply)(&product);
+    product_set_weights(product, &layer->weights, index, layer->prefetch ? next : -1);
+    (few_rows ? layer->products->accumulate : layer->matrix->multiply)(product);
+    if (blocks == news_at)
+      prefetch_news(cursor);
   }
 }
 
@@ -192,15 +233,6 @@ static bool has_zero_state(const Cursor *cursor) {
   return cursor->step == 0 && cursor->layer->starts_at_zero;
 }
 
-static void prefetch_to_write(const void *address) {
-#if defined(__x86_64__)
-  // Compilers leave it out unless they are told of a newer CPU.
-  __asm__("prefetchw %0" : : "m"(*(const char *)address));
-#else
-  __builtin_prefetch(address, 1);
-#endif
-}
-
 // What finishing the cells reads and writes is new in every step, so it is far from the core.
 static void prefetch_rows(const Cursor *cursor, Span cells) {
   const Recurrence *layer = cursor->layer;
@@ -212,17 +244,6 @@ static void prefetch_rows(const Cursor *cursor, Span cells) {
       __builtin_prefetch(gates + gate * layer->cell.cells + cell);
     prefetch_to_write(row_at(cursor, &layer->output, 0) + min_int(cell, layer->outputs - 1));
   }
-}
-
-// Asks at once for the state that other threads wrote, and for the lines that this one will write.
-static void prefetch_state(const Cursor *cursor, int parity, Span wanted, Span own) {
-  const Recurrence *layer = cursor->layer;
-  if (cursor->threads == 1 || layer->batch > 1)
-    return;
-  for (int64_t cell = wanted.begin; cell < wanted.end; cell += PANEL_WIDTH)
-    __builtin_prefetch(layer->hidden[parity] + cell);
-  for (int64_t cell = own.begin; cell < own.end; cell += PANEL_WIDTH)
-    prefetch_to_write(layer->hidden[!cursor->now] + cell);
 }
 
 // A step that reads the whole matrix.
@@ -257,91 +278,84 @@ static void run_whole_step(const Cursor *cursor) {
   }
 }
 
-// The cells at a position in this step's order of groups; empty past the end.
-static Span group_at(const Cursor *cursor, int64_t position) {
-  const Recurrence *layer = cursor->layer;
-  if (position >= cursor->groups)
-    return (Span){0};
-  int64_t begin = (cursor->now ? cursor->groups - 1 - position : position) * layer->group_cells;
-  return (Span){begin, min_int(begin + layer->group_cells, layer->cell.cells)};
-}
-
 // The first step has had no start, so there it also takes in the groups that follow.
-static void multiply_diagonal(const Cursor *cursor, int64_t position) {
+static void multiply_diagonal(const Cursor *cursor, int64_t position, bool precedes_wait) {
   const Recurrence *layer = cursor->layer;
   Span group = group_at(cursor, position);
   Part part = {.cells = share_of(cursor, group, PANEL_WIDTH),
                .gates = {0, layer->cell.gates},
                .inputs = {group.begin, cursor->step == 0 ? layer->cell.cells : group.end},
-               .input = layer->hidden[cursor->now]};
+               .input = layer->hidden[cursor->now],
+               .precedes_wait = precedes_wait};
   if (!has_zero_state(cursor))
     multiply_part(cursor, &part);
 }
 
 // With the inputs of the groups from position `first` to before `end`.
-static void multiply_finished(const Cursor *cursor, Span cells, int64_t first, int64_t end) {
+static void multiply_finished(const Cursor *cursor, int64_t first, int64_t end,
+                              bool precedes_wait) {
   const Recurrence *layer = cursor->layer;
   if (first >= end)
     return;
   Span a = group_at(cursor, first);
   Span b = group_at(cursor, end - 1);
-  Part part = {.cells = cells,
+  Part part = {.cells = cursor->own,
                .gates = {0, layer->cell.gates},
                .inputs = {min_int(a.begin, b.begin), max_int(a.end, b.end)},
                .input = layer->hidden[cursor->now],
-               .paired = cursor->step + 1 < layer->steps};
+               .paired = cursor->step + 1 < layer->steps,
+               .precedes_wait = precedes_wait};
   multiply_part(cursor, &part);
 }
 
 // A large layer's waits are short beside its work, which is better read in long runs.
-static void multiply_large_group(const Cursor *cursor, int64_t position, Span own) {
-  if (position == 0)
+static void multiply_large_group(const Cursor *cursor) {
+  if (cursor->position == 0)
     team_wait(cursor->team, cursor->thread);
-  multiply_diagonal(cursor, position);
+  multiply_diagonal(cursor, cursor->position, false);
   team_wait(cursor->team, cursor->thread);
-  multiply_finished(cursor, own, 0, position);
+  multiply_finished(cursor, 0, cursor->position, false);
 }
 
 // News from another core can take as long as a group's arithmetic. So each wait comes after work
-// that does not need the group finished last, and where there is more such work, before it too.
-static void multiply_small_group(const Cursor *cursor, int64_t position, Span own) {
-  bool is_last = position + 1 == cursor->groups;
-  if (is_last)
-    multiply_finished(cursor, own, 0, position - 1);
-  else
-    multiply_diagonal(cursor, position + 1);
+// that does not need the group finished last. The first two groups have none of their own, and
+// share the diagonals of the later ones.
+static void multiply_small_group(const Cursor *cursor) {
+  int64_t position = cursor->position;
+  int64_t middle = cursor->groups / 2 + 1;
+  Span diagonals = position == 0 ? (Span){1, middle} : (Span){middle, cursor->groups};
+  for (int64_t i = diagonals.begin; position < 2 && i < diagonals.end; i++)
+    multiply_diagonal(cursor, i, i + 1 == diagonals.end);
+  multiply_finished(cursor, 0, position - 1, true);
   team_wait(cursor->team, cursor->thread);
-  prefetch_state(cursor, position ? !cursor->now : cursor->now,
-                 group_at(cursor, max_int(position - 1, 0)), own);
+  prefetch_news(cursor);
   if (position == 0)
-    multiply_diagonal(cursor, 0);
-  if (!is_last)
-    multiply_finished(cursor, own, 0, position - 1);
-  multiply_finished(cursor, own, max_int(position - 1, 0), position);
+    multiply_diagonal(cursor, 0, false);
+  multiply_finished(cursor, max_int(position - 1, 0), position, false);
 }
 
 // The same sums in the same order, for one thread, which reads them in longer runs.
 // Narrow weights round at the end of each run, so they must be cut as for several threads.
-static void multiply_group_alone(const Cursor *cursor, int64_t position, Span own) {
-  int64_t cut = cursor->now ? max_int(position - 1, 0) : 0;
-  multiply_diagonal(cursor, position);
-  multiply_finished(cursor, own, 0, cut);
-  multiply_finished(cursor, own, cut, position);
+static void multiply_group_alone(const Cursor *cursor) {
+  int64_t cut = cursor->now ? max_int(cursor->position - 1, 0) : 0;
+  multiply_diagonal(cursor, cursor->position, false);
+  multiply_finished(cursor, 0, cut, false);
+  multiply_finished(cursor, cut, cursor->position, false);
 }
 
-static void run_group(const Cursor *cursor, int64_t position) {
+static void run_group(Cursor *cursor) {
   const Recurrence *layer = cursor->layer;
-  Span own = share_of(cursor, group_at(cursor, position), PANEL_WIDTH);
-  prefetch_rows(cursor, own);
+  cursor->own = share_of(cursor, group_at(cursor, cursor->position), PANEL_WIDTH);
+  prefetch_rows(cursor, cursor->own);
   if (layer->cell.cells > MOST_CACHED_CELLS)
-    multiply_large_group(cursor, position, own);
+    multiply_large_group(cursor);
   else if (cursor->threads == 1 && layer->weights.storage == STORAGE_F32)
-    multiply_group_alone(cursor, position, own);
+    multiply_group_alone(cursor);
   else
-    multiply_small_group(cursor, position, own);
+    multiply_small_group(cursor);
   if (cursor->threads > 1)
     prefetch_to_write(team_signal(cursor->team, cursor->thread));
-  finish_cells(cursor, finish_of(layer), (Span){0, layer->sequences}, own, true);
+  finish_cells(cursor, finish_of(layer), (Span){0, layer->sequences}, cursor->own, true);
   team_arrive(cursor->team, cursor->thread);
 }
 
@@ -372,7 +386,18 @@ void recurrence_run(void *recurrence, Team *team, int thread, int threads) {
   const Recurrence *shared = recurrence;
   Recurrence own = *shared;
   const Recurrence *layer = &own;
-  Cursor cursor = {layer, team, thread, threads, divide_up(layer->cell.cells, layer->group_cells)};
+  MatrixProduct product = {
+      .input_stride = layer->width,
+      .panel_stride = round_up(layer->cell.cells, PANEL_WIDTH) * layer->outputs,
+      .result_stride = layer->width * layer->cell.gates,
+      .epilogue.residual_stride = layer->width * layer->cell.gates,
+  };
+  Cursor cursor = {layer,
+                   team,
+                   thread,
+                   threads,
+                   divide_up(layer->cell.cells, layer->group_cells),
+                   .product = &product};
   bool apart = thread > 0 && !layer->cell.norm_scale;
   if (apart) {
     recurrence_start(&own, shared->cell_state + thread * shared->thread_stride);
@@ -384,8 +409,8 @@ void recurrence_run(void *recurrence, Team *team, int thread, int threads) {
     if (cursor.groups == 1)
       run_whole_step(&cursor);
     else
-      for (int64_t position = 0; position < cursor.groups; position++)
-        run_group(&cursor, position);
+      for (cursor.position = 0; cursor.position < cursor.groups; cursor.position++)
+        run_group(&cursor);
   }
   if (apart)
     copy_own_cells(&cursor, shared->cell_state, own.cell_state);
