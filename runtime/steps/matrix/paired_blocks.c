@@ -33,7 +33,7 @@ bool paired_suits(const Machine *machine) {
 static double strassen_time(int64_t rows, int64_t columns, int64_t depth) {
   int64_t spare = columns % PAIRED_COLUMNS <= PANEL_WIDTH ? columns % PAIRED_COLUMNS : 0;
   double strips = (double)divide_up(depth, PAIRED_STRIP_DEPTH);
-  double paired = (0.645 * (double)round_up(rows, PAIRED_ROWS) + 6.6) / (double)rows +
+  double paired = (0.66 * (double)round_up(rows, PAIRED_ROWS) + 6.6) / (double)rows +
                   10.5 * strips / (double)depth;
   return (paired * (double)round_up(columns - spare, PAIRED_COLUMNS) + (double)spare + 15) /
          (double)columns;
