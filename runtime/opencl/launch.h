@@ -84,8 +84,6 @@ typedef struct DeviceKind {
   bool needs_exact_division;
 } DeviceKind;
 
-extern const DeviceKind upload_kind, download_kind;
-
 // Fills a plan whose device, step, arena and `specializes` are set, and sets the step's scratch.
 void plan_step(Plan *plan);
 

@@ -14,8 +14,8 @@ DEVICE_KINDS(DECLARE_KIND)
 #define KIND_ADDRESS(name) &name##_kind,
 static const DeviceKind *const kinds[] = {DEVICE_KINDS(KIND_ADDRESS)};
 
-const DeviceKind upload_kind = {{.name = "upload"}};
-const DeviceKind download_kind = {{.name = "download"}};
+static const DeviceKind upload_kind = {{.name = "upload"}};
+static const DeviceKind download_kind = {{.name = "download"}};
 
 static bool has_empty_view(View *const *views, int count) {
   for (int i = 0; i < count; i++)
