@@ -106,6 +106,17 @@ float soft_ramp(float x) {
   return x > 0 ? x + log1p(exp(-x)) : log1p(exp(x));
 }
 
+// OpenCL lets a quotient be 2.5 units off in its last place, and floor(6 / 3) must not be 1.
+float quotient(float a, float b) {
+  const float rough = a / b;
+#if defined(INEXACT_DIVISION)
+  const float missing = fma(-rough, b, a) / b;
+  if (missing != 0 && isfinite(missing))
+    return rough + missing;
+#endif
+  return rough;
+}
+
 float floored_remainder(float a, float b) {
   const float rest = fmod(a, b);
   return rest == 0 ? copysign(0.0f, b) : (rest < 0) != (b < 0) ? rest + b : rest;

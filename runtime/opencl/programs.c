@@ -23,7 +23,7 @@ typedef struct {
 
 static const char *build_options(const Device *device) {
   return device->limits.exact_division ? "-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt"
-                                       : "-cl-std=CL1.2 -w";
+                                       : "-cl-std=CL1.2 -w -DINEXACT_DIVISION";
 }
 
 static void release_program(void *resource) {

@@ -18,7 +18,7 @@ static const struct {
     [OP_ADD] = {"@0 + @1", "(ulong)@0 + (ulong)@1"},
     [OP_SUB] = {"@0 - @1", "(ulong)@0 - (ulong)@1"},
     [OP_MUL] = {"@0 * @1", "(ulong)@0 * (ulong)@1"},
-    [OP_DIV] = {"@0 / @1", "@1 == 0 ? 0 : @1 == -1 ? -(ulong)@0 : (ulong)(@0 / @1)"},
+    [OP_DIV] = {"quotient(@0, @1)", "@1 == 0 ? 0 : @1 == -1 ? -(ulong)@0 : (ulong)(@0 / @1)"},
     [OP_MOD] = {"floored_remainder(@0, @1)"},
     [OP_FMOD] = {"fmod(@0, @1)"},
     [OP_POW] = {"pow(@0, @1)"},
