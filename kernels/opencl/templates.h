@@ -1,5 +1,5 @@
 // The OpenCL C of this folder, embedded at build time. A program is common.cl and the *_parts.cl,
-// and then a template for each kernel, between the macros that runtime/opencl/launch.h defines.
+// and then a template for each kernel, between the macros that runtime/opencl/plan.h defines.
 #pragma once
 
 typedef struct Template {

@@ -1,5 +1,6 @@
-//   new_hidden = update * hidden + (1 - update) * candidate, or candidate + update * (hidden -
-//   candidate)
+// Matches a GRU cell from its new state:
+//   new_hidden = update * hidden + (1 - update) * candidate
+//             or candidate + update * (hidden - candidate)
 // with the reset gate inside the candidate, before or after its recurrent product.
 #include "passes/recurrent/cell.h"
 

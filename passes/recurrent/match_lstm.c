@@ -1,3 +1,4 @@
+// Matches an LSTM cell from its output:
 //   new_cell   = clip(forget * cell + input * candidate)
 //   new_hidden = output * activation(new_cell)
 #include "passes/recurrent/cell.h"

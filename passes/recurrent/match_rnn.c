@@ -1,3 +1,4 @@
+// Matches a plain recurrent cell:
 //   new_hidden = activation(a sum with a product of hidden)
 // That is any dense layer, so it counts as a cell only where a loop carries it.
 #include "passes/recurrent/cell.h"

@@ -1,7 +1,7 @@
 // Puts plans on the queue.
 #pragma once
 
-#include "runtime/opencl/launch.h"
+#include "runtime/opencl/plan.h"
 
 // Where a plan runs. The tuner replaces the scratch and the result.
 typedef struct Surroundings {

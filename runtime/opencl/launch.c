@@ -1,5 +1,6 @@
 #include "runtime/opencl/launch.h"
 
+#include "runtime/opencl/plan.h"
 #include "runtime/steps/sums.h"
 
 #include <string.h>

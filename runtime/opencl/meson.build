@@ -11,7 +11,7 @@ cold_sources += files(
   'residents.c',
   'text.c',
   'tune.c',
-  'tuning.c',
+  'tune_session.c',
   'steps/attention.c',
   'steps/conv.c',
   'steps/copy.c',

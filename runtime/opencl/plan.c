@@ -1,4 +1,6 @@
 // Turns the steps of a binding into plans, and those into kernels.
+#include "runtime/opencl/plan.h"
+
 #include "runtime/opencl/programs.h"
 #include "runtime/opencl/tune.h"
 #include "runtime/steps/matrix/linear.h"
@@ -87,8 +89,6 @@ void plan_step(Plan *plan) {
     kind->plan(plan);
 }
 
-// Sizes that are open in the model stay arguments, so that new shapes need few new kernels. On a
-// CPU device all do: its compiler takes longer over each kernel than constants would ever save.
 static bool has_static_types(const Node *node) {
   for (int i = 0; i < node->operand_count; i++)
     if (node->operands[i] && !type_is_static(&node->operands[i]->type))
@@ -99,6 +99,8 @@ static bool has_static_types(const Node *node) {
   return true;
 }
 
+// Sizes that are open in the model stay arguments, so that new shapes need few new kernels. On a
+// CPU device all do: its compiler takes longer over each kernel than constants would ever save.
 static Launches plan_binding(Device *device, Binding *binding) {
   Launches launches = {0};
   for (int i = 0; i < binding->tasks.count; i++) {

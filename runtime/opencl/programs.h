@@ -1,7 +1,7 @@
 // Builds kernels. Programs are kept on disk, by device, driver and source.
 #pragma once
 
-#include "runtime/opencl/launch.h"
+#include "runtime/opencl/plan.h"
 
 typedef ARRAY(Launch *) Launches;
 

@@ -1,7 +1,7 @@
 // The tuner. It tries a step's candidates during a run, when the step's real operands are in place.
 #pragma once
 
-#include "runtime/opencl/launch.h"
+#include "runtime/opencl/plan.h"
 
 // Noise should not overrule the cost model.
 #define LEAST_GAIN 0.97

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/opencl/launch.h"
+#include "runtime/opencl/plan.h"
 
 #define ANY_LAYOUTS                                                                                \
   { LAYOUT_ANY, LAYOUT_ANY, LAYOUT_ANY, LAYOUT_ANY }

@@ -146,13 +146,12 @@ static void plan_normalize(Plan *plan) {
   launch_may_read(launch, "bias", step->operands[2]);
 }
 
-#define LINES_KIND(operator)                                                                       \
-  const DeviceKind operator##_kind = {{.name = "cl " #operator,                                    \
-                                       .operand_layouts = ANY_LAYOUTS,                             \
-                                       .result_layout = LAYOUT_ANY,                                \
-                                       .accepts = accepts_##operator},                             \
-                                       plan_##                                                     \
-                                       operator}
+#define LINES_KIND(op)                                                                             \
+  const DeviceKind op##_kind = {{.name = "cl " #op,                                                \
+                                 .operand_layouts = ANY_LAYOUTS,                                   \
+                                 .result_layout = LAYOUT_ANY,                                      \
+                                 .accepts = accepts_##op},                                         \
+                                plan_##op}
 LINES_KIND(reduce);
 LINES_KIND(softmax);
 LINES_KIND(normalize);

@@ -1,5 +1,5 @@
 // quantize and dequantize between f32 and integers, with one scale or a scale along an axis.
-#include "runtime/opencl/launch.h"
+#include "runtime/opencl/plan.h"
 
 static bool is_small_integer(DType dtype) {
   return dtype_is_integer(dtype) && device_type(dtype) && dtype_bits(dtype) <= 16;

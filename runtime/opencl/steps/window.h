@@ -1,7 +1,7 @@
 // The geometry of convolutions and pools, as the kernels take it. A line is an image of one row.
 #pragma once
 
-#include "runtime/opencl/launch.h"
+#include "runtime/opencl/plan.h"
 
 typedef struct ImageWindow {
   WindowAxis axes[2];
