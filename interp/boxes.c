@@ -6,25 +6,28 @@
 
 #include <math.h>
 
+typedef double Point __attribute__((vector_size(2 * sizeof(double)), aligned(sizeof(double))));
+
 typedef struct {
   int64_t index;
-  double low[2], high[2];
+  Point low, high;
 } Candidate;
 
 typedef ARRAY(int64_t) Indices;
 
 // Rounded as the threshold that it is compared with was.
 static double overlap(const Candidate *a, const Candidate *b, DType precision) {
+  __auto_type meet = (a->high > b->low) & (b->high > a->low);
+  if (!(meet[0] & meet[1]))
+    return 0;
   double shared = 1;
-  bool meet = true;
   for (int axis = 0; axis < 2; axis++) {
     double high = a->high[axis] < b->high[axis] ? a->high[axis] : b->high[axis];
     double low = a->low[axis] > b->low[axis] ? a->low[axis] : b->low[axis];
-    meet &= high > low;
+    if (!(high > low))
+      return 0;
     shared *= high - low;
   }
-  if (!meet)
-    return 0;
   double both = (a->high[0] - a->low[0]) * (a->high[1] - a->low[1]) +
                 (b->high[0] - b->low[0]) * (b->high[1] - b->low[1]);
   double ratio = shared > 0 ? shared / (both - shared) : 0;

@@ -72,6 +72,10 @@ static void requantize(const Evaluation *evaluation, const Tensor *sums) {
   for (int64_t i = 0, count = tensor_count(sums); i < count; i++) {
     int32_t sum =
         (int32_t)(tensor_get_int(sums, i) + (bias ? tensor_get_int(bias, i % columns) : 0));
+    if (attributes->result.to == DTYPE_I32) {
+      tensor_set_int(evaluation->results[0], i, sum);
+      continue;
+    }
     double scale = tensor_get(evaluation->operands[INTEGER_SCALES], i % columns);
     double value = scaled(rounding, sum, scale);
     if (residual) {

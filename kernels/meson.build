@@ -20,6 +20,7 @@ kernel_sources += files(
   'cpu/matrix/typed.c',
   'cpu/matrix/unpacked.c',
   'cpu/probe.c',
+  'cpu/recurrent/bytes.c',
   'cpu/recurrent/product.c',
   'cpu/recurrent/recurrent.c',
   'cpu/signal/fourier.c',

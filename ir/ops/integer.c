@@ -101,7 +101,9 @@ static Status check_float_epilogue(Inference *inference) {
 static Status check_byte_epilogue(const Inference *inference, Dim columns) {
   const IntegerLinearAttributes *attributes = inference->node->attributes;
   const Fact *operands = inference->operands;
-  TRY(check_result(&attributes->result));
+  if (attributes->result.to != DTYPE_I32 || inference->node->op != OP_INTEGER_MATMUL ||
+      operands[LINEAR_RESIDUAL].type)
+    TRY(check_result(&attributes->result));
   if (operands[INTEGER_INPUT_SCALE].type || attributes->conv.activation.function)
     return status_error("only a result of floats can have an input scale or an activation");
   Type expected = type_make(operands[LINEAR_INPUT].type->dtype, 0, NULL);

@@ -30,6 +30,9 @@ typedef struct IntegerTerm {
 // The result is (sum + bias) * scales, which ROUNDING_FIXED_POINT works out as TFLite does.
 // With a residual, of bytes and of the result's shape, that product is first rounded and clipped to
 // `product_low` and `product_high`; the result is product * product_scale + the residual's term.
+//
+// integer_matmul may also give the sums themselves, as i32. Of the epilogue it then has only a
+// bias.
 typedef struct IntegerLinearAttributes {
   ConvAttributes conv; // integer_matmul has only the activation
   IntegerResult result;

@@ -17,7 +17,8 @@ const Schema recurrent_schema = SCHEMA(
     FIELD(RecurrentAttributes, gate_clip, FLOAT), FIELD(RecurrentAttributes, cell_clip, FLOAT),
     FIELD(RecurrentAttributes, projection_clip, FLOAT), FIELD(RecurrentAttributes, epsilon, FLOAT),
     FIELD_OF(RecurrentAttributes, coupling, ENUM, coupling_names),
-    FIELD(RecurrentAttributes, linear_before_reset, BOOL));
+    FIELD(RecurrentAttributes, linear_before_reset, BOOL),
+    FIELD(RecurrentAttributes, coarse_state, BOOL));
 
 int64_t recurrent_gate_count(const Node *node) {
   const RecurrentAttributes *attributes = node->attributes;

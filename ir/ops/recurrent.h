@@ -54,6 +54,7 @@ typedef struct RecurrentAttributes {
   double gate_clip, cell_clip, projection_clip, epsilon;
   Coupling coupling;
   bool linear_before_reset;
+  bool coarse_state; // lstm only: a kernel may round h to 16 bits for R h
 } RecurrentAttributes;
 
 // clang-format off

@@ -143,10 +143,28 @@ INLINE void transpose_small_tile(const char *source, int64_t source_stride, char
     quad_store(target, rows[i]);
 }
 
+INLINE void transpose_long_tile(const char *source, int64_t source_stride, char *target,
+                                int64_t target_stride) {
+  uint64_t rows[4][4];
+  UNROLL
+  for (int i = 0; i < 16; i++)
+    memcpy(&rows[i % 4][i / 4], source + i / 4 * source_stride + i % 4 * sizeof **rows,
+           sizeof **rows);
+  UNROLL
+  for (int i = 0; i < 16; i++)
+    memcpy(target + i / 4 * target_stride + i % 4 * sizeof **rows, &rows[i / 4][i % 4],
+           sizeof **rows);
+}
+
+// The side of the tile for elements other than words.
+static int64_t tile_side(int64_t size) {
+  return size == 1 ? 16 : size == 2 ? 8 : size == 8 ? 4 : INT64_MAX;
+}
+
 // For at least a tile; the last ones overlap their neighbours.
-static void transpose_small(CopyAxis rows, CopyAxis columns, const char *source, char *target,
+static void transpose_tiles(CopyAxis rows, CopyAxis columns, const char *source, char *target,
                             int64_t size) {
-  int64_t side = (int64_t)sizeof(Quad) / size;
+  int64_t side = tile_side(size);
   for (int64_t y = 0; y < rows.count; y += side)
     for (int64_t x = 0; x < columns.count; x += side) {
       int64_t row = min_int(y, rows.count - side);
@@ -155,8 +173,10 @@ static void transpose_small(CopyAxis rows, CopyAxis columns, const char *source,
       char *to = target + row * rows.target_stride + column * size;
       if (size == 1)
         transpose_small_tile(from, columns.source_stride, to, rows.target_stride, 1);
-      else
+      else if (size == 2)
         transpose_small_tile(from, columns.source_stride, to, rows.target_stride, 2);
+      else
+        transpose_long_tile(from, columns.source_stride, to, rows.target_stride);
     }
 }
 
@@ -263,9 +283,8 @@ static void copy(const CopyBlock *block, const char *source, char *target) {
   if (columns.target_stride == size) {
     if (size == WORD && rows.source_stride == WORD && try_transpose(rows, columns, source, target))
       return;
-    if (size <= 2 && rows.source_stride == size &&
-        min_int(rows.count, columns.count) * size >= (int64_t)sizeof(Quad)) {
-      transpose_small(rows, columns, source, target, size);
+    if (rows.source_stride == size && min_int(rows.count, columns.count) >= tile_side(size)) {
+      transpose_tiles(rows, columns, source, target, size);
       return;
     }
     if (size == 1 && rows.source_stride == 1 && columns.count == 3 && rows.target_stride == 3) {

@@ -12,10 +12,10 @@
 
 #include <string.h>
 
-// The linear node that defines the value, if it can take on more.
+// The linear node that defines the value, if it can take on more. The kernel for f64 cannot.
 static const Node *open_linear(const Value *value) {
   const Node *linear = private_producer(value);
-  return is_linear(linear) && dtype_is_float(value->type.dtype) &&
+  return is_linear(linear) && dtype_is_float(value->type.dtype) && value->type.dtype != DTYPE_F64 &&
                  linear_activation(linear).function == FUNCTION_IDENTITY
              ? linear
              : NULL;

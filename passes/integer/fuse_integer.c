@@ -247,7 +247,11 @@ static bool merge_lookups(Builder *builder, Node *node, void *context) {
   return replace_result(node, build_binary(builder, OP_LOOKUP, source, table));
 }
 
-static bool fuse_into_floats(Builder *builder, Node *node, void *cache) {
+static bool fuse_into_wide_numbers(Builder *builder, Node *node, void *cache) {
+  if (node->op == OP_CAST && node->results[0]->type.dtype == DTYPE_I32) {
+    Value *sums = build_product_of_sums(builder, cache, private_producer(node->operands[0]));
+    return sums && replace_result(node, sums);
+  }
   IntegerInput input;
   return has_byte_weights(node) && read_integer_input(builder, node, &input) &&
          replace_result(node, build_product_of_floats(builder, cache, node, input));
@@ -260,7 +264,7 @@ Status fuse_integer(Module *module, const PassOptions *options) {
   Map cache = {arena_create(module->arena)};
   Status status = rewrite_module(module, fuse_into_bytes, &cache);
   status = status ? status : rewrite_module(module, merge_lookups, NULL);
-  status = status ? status : rewrite_module(module, fuse_into_floats, &cache);
+  status = status ? status : rewrite_module(module, fuse_into_wide_numbers, &cache);
   arena_destroy(cache.arena);
   return status;
 }

@@ -14,11 +14,11 @@ static int64_t column_count(const Node *linear) {
   return linear->operands[LINEAR_WEIGHTS]->type.dims[linear_output_axis(linear)];
 }
 
-bool has_integer_form(const Node *linear) {
+static bool has_form(const Node *linear, DType dtype) {
   if (linear->op != OP_CONV && linear->op != OP_MATMUL)
     return false;
   const Type *weights = &linear->operands[LINEAR_WEIGHTS]->type;
-  if (weights->dtype != DTYPE_F32 || !type_is_static(weights) || type_count(weights) == 0 ||
+  if (weights->dtype != dtype || !type_is_static(weights) || type_count(weights) == 0 ||
       linear->operands[LINEAR_INPUT]->type.rank == RANK_UNKNOWN)
     return false;
   bool fits =
@@ -26,6 +26,10 @@ bool has_integer_form(const Node *linear) {
           ? weights->rank <= 5
           : weights->rank == 2 && !((const MatmulAttributes *)linear->attributes)->transpose_input;
   return fits && type_count(weights) / column_count(linear) <= INTEGER_MOST_DEPTH;
+}
+
+bool has_integer_form(const Node *linear) {
+  return has_form(linear, DTYPE_F32);
 }
 
 bool is_constant_by_axis(const Node *node, int axis) {
@@ -49,10 +53,9 @@ static double parameter_at(const Node *dequantize, int operand, int64_t column) 
   return value ? tensor_get(value->constant, type_count(&value->type) == 1 ? 0 : column) : 0;
 }
 
-bool has_byte_weights(const Node *linear) {
-  const Node *node = has_integer_form(linear)
-                         ? value_producer(linear->operands[LINEAR_WEIGHTS], OP_DEQUANTIZE)
-                         : NULL;
+static bool dequantizes_weights(const Node *linear, DType to) {
+  const Node *node =
+      has_form(linear, to) ? value_producer(linear->operands[LINEAR_WEIGHTS], OP_DEQUANTIZE) : NULL;
   if (!node || !is_constant_by_axis(node, linear_output_axis(linear)))
     return false;
   DType dtype = node->operands[QUANTIZE_INPUT]->type.dtype;
@@ -61,6 +64,24 @@ bool has_byte_weights(const Node *linear) {
   for (int64_t column = 0; column < column_count(linear); column++)
     finite = finite && isfinite(parameter_at(node, QUANTIZE_SCALE, column));
   return finite && dtype_is_byte(dtype) && (!zero_point || zero_point->type.dtype == dtype);
+}
+
+bool has_byte_weights(const Node *linear) {
+  return dequantizes_weights(linear, DTYPE_F32);
+}
+
+bool is_exact_product(const Node *node) {
+  if (!node || !is_linear(node) || node->results[0]->type.dtype != DTYPE_F64 ||
+      node->operands[LINEAR_BIAS] || node->operands[LINEAR_RESIDUAL] ||
+      linear_activation(node).function || node->operands[LINEAR_WEIGHTS]->type.rank < 2)
+    return false;
+  for (int i = LINEAR_INPUT; i <= LINEAR_WEIGHTS; i++) {
+    const Node *dequantize = value_producer(node->operands[i], OP_DEQUANTIZE);
+    if (!dequantize || !dtype_is_byte(dequantize->operands[QUANTIZE_INPUT]->type.dtype) ||
+        !is_filled_with(dequantize->operands[QUANTIZE_SCALE], 1))
+      return false;
+  }
+  return uniform_dequantize(node->operands[LINEAR_INPUT]);
 }
 
 bool read_integer_input(Builder *builder, const Node *linear, IntegerInput *input) {
@@ -149,6 +170,16 @@ Value *build_product_of_floats(Builder *builder, Map *cache, const Node *linear,
   IntegerLinearAttributes attributes = {.conv.activation = linear_activation(linear),
                                         .result.to = DTYPE_F32};
   return build_product(builder, cache, linear, input, 1, attributes, operands);
+}
+
+Value *build_product_of_sums(Builder *builder, Map *cache, const Node *linear) {
+  IntegerInput input;
+  if (!is_exact_product(linear) || linear->op != OP_MATMUL ||
+      !dequantizes_weights(linear, DTYPE_F64) || !read_integer_input(builder, linear, &input))
+    return NULL;
+  Value *operands[INTEGER_OPERAND_COUNT] = {0};
+  return build_product(builder, cache, linear, input, 1,
+                       (IntegerLinearAttributes){.result.to = DTYPE_I32}, operands);
 }
 
 // The bias of one column in steps of the sum, or NaN if it is not constant.

@@ -10,7 +10,7 @@
 #include "passes/common/query.h"
 #include "passes/common/rewrite.h"
 #include "passes/integer/movement.h"
-#include "passes/integer/quantized.h"
+#include "passes/integer/product.h"
 #include "passes/passes.h"
 
 // The product under two casts, and at most one transpose among them.
@@ -25,17 +25,7 @@ static const Node *find_product(const Value *value, const Node **transpose) {
       found++;
     else
       break;
-  if (found < 2 || !node || !is_linear(node) || node->results[0]->type.dtype != DTYPE_F64 ||
-      node->operands[LINEAR_BIAS] || node->operands[LINEAR_RESIDUAL] ||
-      linear_activation(node).function || node->operands[LINEAR_WEIGHTS]->type.rank < 2)
-    return NULL;
-  for (int i = LINEAR_INPUT; i <= LINEAR_WEIGHTS; i++) {
-    const Node *dequantize = value_producer(node->operands[i], OP_DEQUANTIZE);
-    if (!dequantize || !dtype_is_byte(dequantize->operands[QUANTIZE_INPUT]->type.dtype) ||
-        !is_filled_with(dequantize->operands[QUANTIZE_SCALE], 1))
-      return NULL;
-  }
-  return uniform_dequantize(node->operands[LINEAR_INPUT]) ? node : NULL;
+  return found == 2 && is_exact_product(node) ? node : NULL;
 }
 
 // Sorts one or two factors into the input's scale, a single number, and the weights' constant ones.

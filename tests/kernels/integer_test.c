@@ -262,6 +262,21 @@ KERNEL_TEST(integer, matmul, 80) {
                                    TYPE_OF(DTYPE_I8, pick(trial, 1, 140), depth)});
 }
 
+KERNEL_TEST(integer, plain_sums, 20) {
+  int64_t depth = PICK_FROM(trial, 7, 64, 301);
+  int64_t columns = pick(trial, 1, 70);
+  Type input = TYPE_OF(pick_bytes(trial), PICK_FROM(trial, 1, 9, 40), depth);
+  Value *operands[INTEGER_OPERAND_COUNT] = {
+      any_bytes(trial, input, false), any_bytes(trial, TYPE_OF(DTYPE_I8, columns, depth), true),
+      [INTEGER_SCALES] = trial_constant(trial, TYPE_OF(DTYPE_F64, columns), 1, 1),
+      [INTEGER_WEIGHT_ZEROS] = any_bytes(trial, TYPE_OF(DTYPE_I8, columns), true),
+      [INTEGER_INPUT_ZERO] = any_bytes(trial, type_make(input.dtype, 0, NULL), false)};
+  IntegerLinearAttributes attributes = {.result.to = DTYPE_I32};
+  CHECK(trial,
+        build_value(trial->builder, OP_INTEGER_MATMUL, &attributes, operands, COUNT_OF(operands)),
+        .kind = "integer_matmul");
+}
+
 KERNEL_TEST(integer, batches, 60) {
   int64_t depth = PICK_FROM(trial, 1, 7, 32, 66);
   int64_t batch = pick(trial, 1, 3);

@@ -1,4 +1,5 @@
 #include "ir/recurrent.h"
+#include "kernels/cpu/recurrent/bytes.h"
 #include "tests/kernels/harness.h"
 
 #include <math.h>
@@ -52,6 +53,15 @@ static Value *pick_weights(Trial *trial, Type type) {
   return (pick(trial, 0, 2) ? trial_constant : trial_input)(trial, type, -bound, bound);
 }
 
+static Value *byte_weights(Trial *trial, Type type) {
+  double step = 0.01 / sqrt((double)type.dims[2]);
+  type.dtype = DTYPE_I8;
+  return BUILD(trial->builder, OP_DEQUANTIZE, (&(QuantizeAttributes){DTYPE_F32, 1}),
+               trial_constant(trial, type, -128, 128),
+               trial_constant(trial, TYPE_OF(DTYPE_F32, type.dims[1]), step / 4, step),
+               trial_constant(trial, TYPE_OF(DTYPE_I8, type.dims[1]), -9, 9));
+}
+
 static Value *maybe(Trial *trial, Type type) {
   return pick(trial, 0, 3) ? trial_input(trial, type, -1, 1) : NULL;
 }
@@ -87,6 +97,8 @@ static void check_layer(Trial *trial, Layer *layer, Value *lengths, Expectation 
   operands[RECURRENT_GATES] = trial_input(trial, gates, -2, 2);
   operands[RECURRENT_WEIGHTS] =
       pick_weights(trial, TYPE_OF(DTYPE_F32, sizes->directions, rows, sizes->outputs));
+  if (layer->attributes.coarse_state)
+    operands[RECURRENT_WEIGHTS] = byte_weights(trial, operands[RECURRENT_WEIGHTS]->type);
   operands[RECURRENT_LENGTHS] = lengths;
   operands[RECURRENT_HIDDEN] =
       maybe(trial, TYPE_OF(DTYPE_F32, sizes->directions,
@@ -101,7 +113,7 @@ static void check_layer(Trial *trial, Layer *layer, Value *lengths, Expectation 
   build_node(trial->builder, layer->op, &layer->attributes, operands, info->most_operands, results,
              info->results);
   expectation.kind = "recurrent";
-  expectation.absolute = layer->norm ? 2e-5 : 4e-6;
+  expectation.absolute = layer->norm || layer->attributes.coarse_state ? 2e-5 : 4e-6;
   trial_check(trial, results[0], expectation);
 }
 
@@ -127,6 +139,15 @@ KERNEL_TEST(recurrent, gru_and_rnn, 90) {
                             INTS(1, 2, 3, 4, 7), INTS(1, 3, 16, 21, 37));
   pick_functions(trial, &layer.attributes);
   check_with_any_lengths(trial, &layer, NULL);
+}
+
+KERNEL_TEST(recurrent, coarse_state, 30) {
+  Layer layer = usual_layer(trial, OP_LSTM, INTS(1, 4), INTS(1, 1, 2, 5), INTS(3, 16, 37, 37, 301));
+  layer.attributes.coarse_state = true;
+  set_options(trial, &layer, (int)pick(trial, 0, 95) & ~2);
+  bool has_kernel =
+      ISA_SELECT(recurrent_byte_kernels, ISA_BASELINE)->most_sequences >= layer.sizes.batch;
+  check_with_any_lengths(trial, &layer, has_kernel ? "16-bit state" : NULL);
 }
 
 KERNEL_TEST(recurrent, paired_steps, 30) {

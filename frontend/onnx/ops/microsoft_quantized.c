@@ -158,12 +158,8 @@ static void import_matmul_bits(OnnxNode *node) {
                            inputs[A], weights, inputs[BIAS]);
 }
 
-// Weights that come from a dequantize are stored as bytes, which each step converts. That is slower
-// than floats which stay in the L2 cache.
+// Weights that come from a dequantize are stored as bytes.
 static Value *hidden_weights(Builder *builder, Value *codes, Value *scales, Value *zero_points) {
-  enum { CACHED_CELLS = 128 };
-  if (type_dim(&codes->type, 2) <= CACHED_CELLS)
-    return onnx_dequantized_matrix(builder, codes, scales, zero_points, -2);
   Value *rows =
       BUILD_RESHAPE(builder, codes, build_size(builder, -1), build_dim(builder, codes, 2));
   rows = onnx_dequantized(builder, rows, build_reshape(builder, scales, INTS(-1)),
@@ -172,7 +168,7 @@ static Value *hidden_weights(Builder *builder, Value *codes, Value *scales, Valu
 }
 
 // Its weights are [directions, inputs, gates], with a scale and zero point for each direction or
-// each gate. The input is rounded to bytes; the hidden state stays in floats.
+// each gate. The input is rounded to bytes; the hidden state keeps at least 16 bits.
 static void import_dynamic_lstm(OnnxNode *node) {
   enum { X, W, R, W_SCALE = 8, W_ZERO, R_SCALE, R_ZERO };
   Builder *builder = node->builder;

@@ -2,6 +2,8 @@
 #include "frontend/common/gates.h"
 #include "frontend/onnx/families.h"
 
+#include <string.h>
+
 enum { SEQUENCE, INPUT_WEIGHTS, HIDDEN_WEIGHTS, BIASES, LENGTHS, HIDDEN, CELL, PEEPHOLES };
 // Input weights that are bytes have a scale and a zero point for each row, as [directions, gates,
 // 1].
@@ -35,6 +37,7 @@ static RecurrentAttributes read_layer(OnnxNode *node, Op op) {
       .batch_major = onnx_flag(node, "layout", false),
       .gate_clip = onnx_float(node, "clip", 0),
       .linear_before_reset = op == OP_GRU && onnx_flag(node, "linear_before_reset", false),
+      .coarse_state = strcmp(node->proto->op_type, "DynamicQuantizeLSTM") == 0,
   };
   if (op == OP_LSTM && onnx_flag(node, "input_forget", false))
     layer.coupling = COUPLING_FORGET_FROM_INPUT;

@@ -4,21 +4,20 @@
 
 // `convert` takes `width` elements from `source` to `into`. A last part goes through copies.
 #define VECTOR_CAST(name, From, To, width, convert)                                                \
-  static void name(LOOP_PARAMETERS) {                                                              \
-    From rest[width] = {0};                                                                        \
-    To converted[width];                                                                           \
-    for (int64_t i = 0; i < count; i += (width)) {                                                 \
-      const void *source = (const From *)first + i;                                                \
+  __attribute__((noinline)) static void name(LOOP_PARAMETERS) {                                    \
+    int64_t whole = count & -(width);                                                              \
+    for (int64_t i = 0; i < whole; i += (width)) {                                                 \
       void *into = (To *)target + i;                                                               \
-      if (__builtin_expect(count - i < (width), 0)) {                                              \
-        source = memcpy(rest, source, (size_t)(count - i) * sizeof(From));                         \
-        into = converted;                                                                          \
-      }                                                                                            \
+      const void *source = (const From *)first + i;                                                \
       convert;                                                                                     \
     }                                                                                              \
-    if (count % (width))                                                                           \
-      memcpy((To *)target + count - count % (width), converted,                                    \
-             (size_t)(count % (width)) * sizeof(To));                                              \
+    if (whole == count)                                                                            \
+      return;                                                                                      \
+    From rest[width] = {0};                                                                        \
+    To converted[width];                                                                           \
+    memcpy(rest, (const From *)first + whole, (size_t)(count - whole) * sizeof(From));             \
+    name(converted, rest, NULL, NULL, width);                                                      \
+    memcpy((To *)target + whole, converted, (size_t)(count - whole) * sizeof(To));                 \
   }
 
 INLINE Vector truncate_to_i32(Vector x) {

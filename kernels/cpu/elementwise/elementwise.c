@@ -86,35 +86,32 @@ static void multiply_add_relu(LOOP_PARAMETERS) {
   [OPERATION_AND] = and_##id, [OPERATION_OR] = or_##id, [OPERATION_XOR] = xor_##id,                \
   [OPERATION_NOT] = not_##id
 
-// The divisor is positive or below -1. Only doubles are divided a vector at a time, and they are
-// exact here.
-INLINE int32_t divide_I32(int32_t a, int32_t b) {
-  return (int32_t)((double)a / b);
+// Only doubles are divided a vector at a time, and for i32 they are exact. Dividing by 0 or -1
+// might overflow, so 1 takes their place.
+__attribute__((noinline)) static BitsVector quotient_I32(IntVector a, IntVector b) {
+  IntVector trivial = (b == 0) | (b == -1);
+  DoubleVector divisor = __builtin_convertvector((b & ~trivial) - trivial, DoubleVector);
+  IntVector quotient =
+      __builtin_convertvector(__builtin_convertvector(a, DoubleVector) / divisor, IntVector);
+  return (BitsVector)quotient * (BitsVector)((b & trivial) | (1 & ~trivial));
 }
 
-INLINE int64_t divide_I64(int64_t a, int64_t b) {
-  return a / b;
+INLINE IntVector remainder_I32(IntVector a, IntVector b, bool is_floored) {
+  IntVector rest = (IntVector)((BitsVector)a - quotient_I32(a, b) * (BitsVector)b) & (b != 0);
+  return is_floored ? rest + (b & (rest != 0) & ((rest ^ b) < 0)) : rest;
 }
 
-// Dividing by 0 or -1 might trap, so 1 takes their place. That leaves no remainder.
-#define DIVISIONS(id, Type, Unsigned)                                                              \
-  INLINE Type divisor_##id(Type b) {                                                               \
-    return b + ((1 - (Unsigned)b) & (0 - (Unsigned)((Unsigned)b + 1 < 2)));                        \
-  }                                                                                                \
-  INLINE Type quotient_##id(Type a, Type b) {                                                      \
-    return (Type)((Unsigned)divide_##id(a, divisor_##id(b)) *                                      \
-                  (Unsigned)((Unsigned)b + 1 < 2 ? b : 1));                                        \
-  }                                                                                                \
-  INLINE Type remainder_##id(Type a, Type b) {                                                     \
-    return a - divide_##id(a, divisor_##id(b)) * divisor_##id(b);                                  \
-  }                                                                                                \
-  INLINE Type floored_remainder_##id(Type a, Type b) {                                             \
-    Type rest = remainder_##id(a, b);                                                              \
-    return rest + (b & -(Type)((rest != 0) & ((rest ^ b) < 0)));                                   \
-  }
+INLINE int64_t remainder_I64(int64_t a, int64_t b, bool is_floored) {
+  int64_t rest = b == 0 || b == -1 ? 0 : a % b;
+  return is_floored ? rest + (b & -(int64_t)((rest != 0) & ((rest ^ b) < 0))) : rest;
+}
 
-DIVISIONS(I32, int32_t, uint32_t)
-DIVISIONS(I64, int64_t, uint64_t)
+FLOAT_LOOP(div_I32, (Vector)quotient_I32((IntVector)a, (IntVector)b))
+FLOAT_LOOP(mod_I32, (Vector)remainder_I32((IntVector)a, (IntVector)b, true))
+FLOAT_LOOP(fmod_I32, (Vector)remainder_I32((IntVector)a, (IntVector)b, false))
+LOOP(div_I64, int64_t, int64_t, int64_t, b == 0 ? 0 : b == -1 ? (int64_t)(0 - (uint64_t)a) : a / b)
+LOOP(mod_I64, int64_t, int64_t, int64_t, remainder_I64(a, b, true))
+LOOP(fmod_I64, int64_t, int64_t, int64_t, remainder_I64(a, b, false))
 
 #define CLIP_LOOP(id, Type, member)                                                                \
   INLINE Type clip_##id##_element(Type a, Type low, Type high) {                                   \
@@ -139,9 +136,6 @@ CLIP_LOOP(F64, double, real)
   LOOP(mul_##id, Unsigned, Unsigned, Unsigned, (a * b))                                            \
   LOOP(neg_##id, Unsigned, Unsigned, Unsigned, -a)                                                 \
   LOOP(abs_##id, Type, Type, Type, a < 0 ? (Type)(0 - (Unsigned)a) : a)                            \
-  LOOP(div_##id, Type, Type, Type, quotient_##id(a, b))                                            \
-  LOOP(mod_##id, Type, Type, Type, floored_remainder_##id(a, b))                                   \
-  LOOP(fmod_##id, Type, Type, Type, remainder_##id(a, b))                                          \
   LOOP(shift_left_##id, Unsigned, Unsigned, Unsigned, b < 8 * sizeof a ? a << b : 0)               \
   LOOP(shift_right_##id, Type, Type, Unsigned, a >> (b < 8 * sizeof a ? b : 8 * sizeof a - 1))     \
   LOOP(max_##id, Type, Type, Type, a > b ? a : b)                                                  \

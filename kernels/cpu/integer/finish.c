@@ -85,10 +85,13 @@ static void strip_to_sums(const IntegerBlock *block, const Strip *strip) {
     memcpy(&bias, epilogue->bias + strip->column,
            (size_t)min_int(strip->count, GROUP) * sizeof(int32_t));
   for (int64_t row = 0; row < block->rows; row++, target += epilogue->result_stride)
-    FOR_EACH_PART(part)
-      ints_store(target + (ptrdiff_t)part * LANES,
-                 ints_add(ints_add(ints_load(strip_at(strip, row, part)), bias.parts[part]),
-                          ints_times(strip->column_sums.parts[part], -zero_point)));
+    FOR_EACH_PART(part) {
+      int64_t first = (int64_t)part * LANES;
+      IntVector sum = ints_add(ints_add(ints_load(strip_at(strip, row, part)), bias.parts[part]),
+                               ints_times(strip->column_sums.parts[part], -zero_point));
+      if (first < strip->count)
+        vector_store_some((float *)target + first, (Vector)sum, strip->count - first);
+    }
 }
 
 static void finish(const IntegerBlock *block, const IntegerSums *sums) {

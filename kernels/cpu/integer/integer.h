@@ -50,7 +50,7 @@ typedef struct IntegerEpilogue {
   void *result;
   int64_t result_stride;
 
-  // The result is i32, in rows padded to whole panels; the bias may be NULL, and is not padded.
+  // The result is i32; the bias may be NULL, and is not padded.
   bool gives_sums;
 
   bool gives_floats;

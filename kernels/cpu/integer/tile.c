@@ -247,14 +247,65 @@ void ISA_NAME(integer_arrange)(const int8_t *packed, int64_t units, void *arrang
 
 #if HAS_ROW_TILE
 #define ROW_AHEAD_BYTES 1024
+// Products with half a byte neither saturate, nor overflow 16 bits within this many units.
+#define NIBBLE_UNITS 8
+
+#define NIBBLE_DEPTH ((int64_t)NIBBLE_UNITS * DEPTH_UNIT)
+#define MOST_NIBBLE_RUNS 32
+
+// The low and the high halves of NIBBLE_DEPTH bytes.
+typedef __m256i Nibbles[2];
+
+INLINE void split_nibbles(const Element *input, Nibbles nibbles) {
+  const __m256i mask = _mm256_set1_epi8(0x0f);
+  __m256i bytes = _mm256_packus_epi16((__m256i)ints_load(input), (__m256i)ints_load(input + 16));
+  bytes = _mm256_permute4x64_epi64(bytes, 0xd8);
+  nibbles[0] = bytes & mask;
+  nibbles[1] = _mm256_srli_epi16(bytes, 4) & mask;
+}
+
+INLINE void add_nibble_products(Words *sums, const Nibbles nibbles, const char *weights) {
+  __m256i shorts[2][GROUP_VECTORS] = {0};
+  UNROLL
+  for (ptrdiff_t unit = 0; unit < NIBBLE_UNITS; unit++, weights += STEP_BYTES) {
+    __builtin_prefetch(weights + ROW_AHEAD_BYTES);
+    __m256i columns[GROUP_VECTORS];
+    FOR_EACH_PART(part) {
+      columns[part] = (__m256i)ints_load(weights + part * sizeof(IntVector));
+      __asm__("" : "+x"(columns[part])); // or it would be loaded for each half
+    }
+    UNROLL
+    for (int half = 0; half < 2; half++) {
+      __m256i word = (__m256i)load_word((const char *)&nibbles[half] + unit * DEPTH_UNIT);
+      FOR_EACH_PART(part) {
+        shorts[half][part] =
+            _mm256_add_epi16(shorts[half][part], _mm256_maddubs_epi16(word, columns[part]));
+        __asm__ volatile("" : "+x"(shorts[half][part]));
+      }
+    }
+  }
+  UNROLL
+  for (int half = 0; half < 2; half++)
+    FOR_EACH_PART(part)
+      sums->parts[part] = ints_add(
+          sums->parts[part],
+          (IntVector)_mm256_madd_epi16(shorts[half][part], _mm256_set1_epi16(half ? 16 : 1)));
+}
 
 void ISA_NAME(integer_row_tile)(const IntegerTile *tile) {
   const __m256i even_pair = _mm256_set1_epi32(0x05040100);
   const __m256i odd_pair = _mm256_set1_epi32(0x07060302);
   const char *weights = tile->weights;
   Words sums = {0};
-  for (int64_t k = 0; k < tile->depth; k += DEPTH_UNIT, weights += STEP_BYTES) {
-    __builtin_prefetch(weights + ROW_AHEAD_BYTES);
+  int64_t k = 0;
+  for (int64_t runs; (runs = min_int((tile->depth - k) / NIBBLE_DEPTH, MOST_NIBBLE_RUNS));) {
+    Nibbles nibbles[MOST_NIBBLE_RUNS];
+    for (int64_t run = 0; run < runs; run++, k += NIBBLE_DEPTH)
+      split_nibbles(tile->input + k, nibbles[run]);
+    for (int64_t run = 0; run < runs; run++, weights += NIBBLE_DEPTH * PANEL_WIDTH)
+      add_nibble_products(&sums, nibbles[run], weights);
+  }
+  for (; k < tile->depth; k += DEPTH_UNIT, weights += STEP_BYTES) {
     int64_t unit;
     memcpy(&unit, tile->input + k, sizeof unit);
     __m256i even = _mm256_shuffle_epi8(_mm256_set1_epi64x(unit), even_pair);

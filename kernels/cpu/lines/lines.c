@@ -400,32 +400,48 @@ static void search_rows(const Lines *lines, Search search, int64_t *positions) {
   }
 }
 
-INLINE void accumulate_row(double *restrict totals, const float *source, float *target,
-                           int64_t count, bool exclusive) {
-  typedef float Half __attribute__((vector_size(sizeof(Vector) / 2), aligned(4), may_alias));
-  int64_t i = 0;
-  for (; !exclusive && i + LANES <= count; i += LANES) {
-    Doubles *pair = (Doubles *)(totals + i);
+// One vector of columns, whose totals stay in registers.
+INLINE void accumulate_band(const Lines *band, int64_t column, int lanes, bool exclusive,
+                            Doubles *totals) {
+  Doubles halves[] = {totals[0], totals[1]};
+  for (int64_t row = 0; row < band->rows; row++) {
+    const float *source = band->source + row * band->source_stride + column;
+    float *target = band->target + row * band->target_stride + column;
+    Vector part = lanes < LANES ? vector_load_part(source, lanes) : (Vector){0};
     UNROLL
     for (int half = 0; half < 2; half++) {
-      pair[half] += doubles_from_floats(source + i + half * DOUBLE_LANES);
-      ((Half *)(target + i))[half] = __builtin_convertvector(pair[half], Half);
+      Doubles before = halves[half];
+      halves[half] +=
+          doubles_from_floats((lanes < LANES ? (float *)&part : source) + half * DOUBLE_LANES);
+      doubles_to_floats((lanes < LANES ? (float *)&part : target) + half * DOUBLE_LANES,
+                        exclusive ? before : halves[half]);
     }
+    if (lanes < LANES)
+      vector_store_part(target, part, lanes);
   }
-  for (; i < count; i++) {
-    double before = totals[i];
-    totals[i] += source[i];
-    target[i] = (float)(exclusive ? before : totals[i]);
-  }
+  totals[0] = halves[0];
+  totals[1] = halves[1];
 }
 
 static void accumulate_columns(const Lines *lines, bool exclusive, bool reverse) {
-  WideColumns totals;
-  memset(&totals, 0, (size_t)lines->columns * sizeof(double));
-  for (int64_t turn = 0; turn < lines->rows; turn++) {
-    int64_t row = reverse ? lines->rows - 1 - turn : turn;
-    accumulate_row(totals.items, lines->source + row * lines->source_stride,
-                   lines->target + row * lines->target_stride, lines->columns, exclusive);
+  enum { BAND = 8 };
+  Doubles totals[LINES_MOST_COLUMNS / DOUBLE_LANES];
+  memset(totals, 0, (size_t)divide_up(lines->columns, LANES) * sizeof(DoubleVector));
+  int64_t direction = reverse ? -1 : 1;
+  for (int64_t done = 0; done < lines->rows; done += BAND) {
+    int64_t first = reverse ? lines->rows - 1 - done : done;
+    Lines band = {lines->source + first * lines->source_stride,
+                  lines->target + first * lines->target_stride,
+                  min_int(lines->rows - done, BAND),
+                  lines->columns,
+                  direction * lines->source_stride,
+                  direction * lines->target_stride};
+    int64_t i = 0;
+    for (; !exclusive && i + LANES <= band.columns; i += LANES)
+      accumulate_band(&band, i, LANES, false, totals + i / DOUBLE_LANES);
+    for (; i < band.columns; i += LANES)
+      accumulate_band(&band, i, (int)min_int(band.columns - i, LANES), exclusive,
+                      totals + i / DOUBLE_LANES);
   }
 }
 

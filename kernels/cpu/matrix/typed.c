@@ -36,8 +36,12 @@ INLINE void multiply_tile(Kind kind, int rows, const TypedProduct *product, int6
     sums[row][vector] = start[vector];
   }
   const char *weights = product->weights;
+  uintptr_t ahead = (uintptr_t)product->ahead;
+  uintptr_t ahead_step = first == 0 ? (uintptr_t)(product->ahead_stride * size) : 0;
+#pragma GCC unroll 2
   for (int64_t k = 0, at = 0; k < product->depth;
        k++, at += product->depth_stride * size, weights += product->weight_stride * size) {
+    __builtin_prefetch((const void *)(ahead += ahead_step), 0, 2);
     FOR_EACH_SUM(row, vector) {
       sums[row][vector] = add_typed_product(kind, sums[row][vector], inputs[row] + at,
                                             vector_load((const float *)weights + vector * LANES));
@@ -62,7 +66,7 @@ INLINE void multiply(Kind kind, const TypedProduct *product) {
   if (product->bias)
     memcpy(start, product->bias, (size_t)(product->columns * size_of(kind)));
   int64_t row = 0;
-  for (; kind == DOUBLES && row + 2 * SHORT_TILE_ROWS < product->rows; row += TYPED_TILE_ROWS)
+  for (; kind == DOUBLES && row + SHORT_TILE_ROWS < product->rows; row += TYPED_TILE_ROWS)
     multiply_tile(kind, TYPED_TILE_ROWS, product, row, start);
   for (; row < product->rows; row += SHORT_TILE_ROWS)
     multiply_tile(kind, SHORT_TILE_ROWS, product, row, start);

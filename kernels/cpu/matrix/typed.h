@@ -13,6 +13,8 @@ typedef struct TypedProduct {
   int64_t rows, depth, row_stride, depth_stride;
   const void *weights; // every row of it is read in the panel's whole width
   int64_t weight_stride;
+  const void *ahead; // the first tile fetches a line from here on at each step of depth
+  int64_t ahead_stride;
   const void *bias; // or NULL
   void *result;
   int64_t columns, result_stride;

@@ -22,6 +22,11 @@ INLINE Doubles doubles_from_floats(const float *source) {
   return x;
 }
 
+INLINE void doubles_to_floats(float *target, Doubles x) {
+  typedef float Half __attribute__((vector_size(sizeof(Vector) / 2), aligned(4), may_alias));
+  *(Half *)target = __builtin_convertvector(x, Half);
+}
+
 INLINE Doubles doubles_clamp(Doubles x, double low, double high) {
   x = DOUBLES_SELECT(x < low, low + (Doubles){0}, x);
   return DOUBLES_SELECT(x > high, high + (Doubles){0}, x);

@@ -100,23 +100,36 @@ static void sum(const PoolRow *row) {
   pool_row(COMBINE_SUM, *row);
 }
 
-static void blend_floats(BlendTaps taps, int64_t cells, const float *source, float *target) {
+// The rows share the work of reading the taps.
+INLINE void blend_floats(BlendTaps taps, int64_t cells, int rows, const float *source,
+                         int64_t source_stride, float *target) {
   for (int64_t cell = 0, tap = taps.firsts[0]; cell < cells; cell++) {
-    float total = tap < taps.firsts[cell + 1] ? -0.0F : 0;
-    // Two taps at a time, which is all that linear interpolation has.
-    for (; tap + 1 < taps.firsts[cell + 1]; tap += 2)
-      total = total + source[taps.offsets[tap]] * taps.weights[tap] +
-              source[taps.offsets[tap + 1]] * taps.weights[tap + 1];
-    for (; tap < taps.firsts[cell + 1]; tap++)
-      total += source[taps.offsets[tap]] * taps.weights[tap];
-    target[cell] = total;
+    float totals[BLENDED_ROWS];
+    UNROLL
+    for (int row = 0; row < BLENDED_ROWS; row++)
+      totals[row] = tap < taps.firsts[cell + 1] ? -0.0F : 0;
+    for (; tap < taps.firsts[cell + 1]; tap++) {
+      UNROLL
+      for (int row = 0; row < BLENDED_ROWS; row++)
+        if (row < rows)
+          totals[row] += source[row * source_stride + taps.offsets[tap]] * taps.weights[tap];
+    }
+    UNROLL
+    for (int row = 0; row < BLENDED_ROWS; row++)
+      if (row < rows)
+        target[row * cells + cell] = totals[row];
   }
+}
+
+static void blend_rows(BlendTaps taps, int64_t cells, const float *source, int64_t source_stride,
+                       float *target) {
+  blend_floats(taps, cells, BLENDED_ROWS, source, source_stride, target);
 }
 
 static void blend(BlendTaps taps, int64_t cells, int64_t length, const float *source,
                   float *target) {
   if (length == 1) {
-    blend_floats(taps, cells, source, target);
+    blend_floats(taps, cells, 1, source, 0, target);
     return;
   }
   for (int64_t cell = 0; cell < cells; cell++) {
@@ -129,4 +142,4 @@ static void blend(BlendTaps taps, int64_t cells, int64_t length, const float *so
   }
 }
 
-const TapKernels ISA_NAME(tap_kernels) = {maximum, locate_maximum, sum, blend};
+const TapKernels ISA_NAME(tap_kernels) = {maximum, locate_maximum, sum, blend, blend_rows};

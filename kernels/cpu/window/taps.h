@@ -22,6 +22,8 @@ typedef struct BlendTaps {
   const float *weights;
 } BlendTaps;
 
+#define BLENDED_ROWS 4
+
 typedef struct TapKernels {
   void (*maximum)(const PoolRow *row);
   // The first of the pixels that hold each maximum, or -1. The source is dense, its stride and the
@@ -30,6 +32,9 @@ typedef struct TapKernels {
   void (*locate_maximum)(const PoolRow *row, int64_t *target);
   void (*sum)(const PoolRow *row);
   void (*blend)(BlendTaps taps, int64_t cells, int64_t length, const float *source, float *target);
+  // The same with a length of 1, for BLENDED_ROWS rows of the source at once.
+  void (*blend_rows)(BlendTaps taps, int64_t cells, const float *source, int64_t source_stride,
+                     float *target);
 } TapKernels;
 
 ISA_DECLARE(TapKernels, tap_kernels);

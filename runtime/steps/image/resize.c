@@ -148,10 +148,15 @@ static void blend_cells(void *context, int64_t begin, int64_t end, int thread) {
     taps.firsts += cell;
     const void *source = job->source + slab * pass->input * cell_size;
     void *target = job->target + begin * cell_size;
-    if (resizing->copies)
+    if (resizing->copies) {
       resizing->copies->gather(source, taps.offsets + cell, count, cell_size, target);
-    else
+    } else if (pass->length == 1 && cell == 0 && end - begin >= BLENDED_ROWS * count) {
+      resizing->kernels->blend_rows(taps, count, source, pass->input, target);
+      count *= BLENDED_ROWS;
+      slab += BLENDED_ROWS - 1;
+    } else {
       resizing->kernels->blend(taps, count, pass->length, source, target);
+    }
   }
 }
 

@@ -98,6 +98,9 @@ static void bind_bytes(IntegerEpilogue *epilogue, const Step *step, Arena *arena
   const View *residual = step->operands[LINEAR_RESIDUAL];
   epilogue->bias =
       column_words(step->operands[LINEAR_BIAS], type_dim(&step->results[0]->type, -1), arena);
+  epilogue->gives_sums = attributes->result.to == DTYPE_I32;
+  if (epilogue->gives_sums)
+    return;
   epilogue->bytes = byte_result(attributes->result);
   if (!residual)
     return;

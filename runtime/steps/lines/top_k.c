@@ -4,6 +4,9 @@
 
 #include <string.h>
 
+// That are searched together for their best element.
+#define MOST_LINES 256
+
 typedef struct {
   Slabs slabs;
   int64_t k;
@@ -33,7 +36,7 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
   *(Selection *)step->state =
       (Selection){slabs_along(&step->operands[0]->type, order.axis), k,
                   order.smallest ? ~sign : sign, order.last ? 0 : UINT32_MAX};
-  step->private_size = (size_t)k * sizeof(uint64_t);
+  step->private_size = (size_t)max_int(k, MOST_LINES) * sizeof(uint64_t);
 }
 
 #define INLINE static inline __attribute__((always_inline))
@@ -69,6 +72,17 @@ static inline void sink(uint64_t *heap, int64_t count, int64_t slot, uint64_t ke
   heap[slot] = key;
 }
 
+// For neighbouring lines, which are read together.
+INLINE void find_best_keys(Selection selection, DType dtype, const char *lines, int64_t count,
+                           uint64_t *best) {
+  memset(best, 0, (size_t)count * sizeof *best);
+  for (int64_t i = 0; i < selection.slabs.length; i++)
+    for (int64_t line = 0; line < count; line++) {
+      uint64_t key = key_of(selection, dtype, lines + line * (dtype == DTYPE_U8 ? 1 : 4), i);
+      best[line] = key > best[line] ? key : best[line];
+    }
+}
+
 INLINE uint64_t best_key(Selection selection, DType dtype, const void *line) {
   uint64_t best = 0;
   for (int64_t i = 0; i < selection.slabs.length; i++) {
@@ -88,8 +102,13 @@ INLINE int64_t skip_floats(Selection selection, const float *line, int64_t i, ui
   return i;
 }
 
-// Leaves the best keys in order.
-INLINE void select_keys(Selection selection, DType dtype, const void *line, uint64_t *heap) {
+// Leaves the best keys in order. There are several `lines` only if k is 1.
+INLINE void select_keys(Selection selection, DType dtype, const void *line, int64_t lines,
+                        uint64_t *heap) {
+  if (lines > 1) {
+    find_best_keys(selection, dtype, line, lines, heap);
+    return;
+  }
   if (selection.k == 1) {
     *heap = best_key(selection, dtype, line);
     return;
@@ -110,6 +129,13 @@ INLINE void select_keys(Selection selection, DType dtype, const void *line, uint
   }
 }
 
+INLINE void copy_element(char *target, const char *source, int64_t size) {
+  if (size == 1)
+    *target = *source;
+  else
+    memcpy(target, source, sizeof(uint32_t));
+}
+
 static void select_lines(void *context, int64_t begin, int64_t end, int thread) {
   const StepJob *job = context;
   const Step *step = job->step;
@@ -120,21 +146,23 @@ static void select_lines(void *context, int64_t begin, int64_t end, int thread) 
   uint64_t *keys = step_private(job->context, thread);
   char *values = step->node->op == OP_TOP_K ? step->results[0]->data : NULL;
   int64_t *positions = step->results[step->node->result_count - 1]->data;
-  for (int64_t line = begin; line < end; line++) {
+  for (int64_t line = begin, lines; line < end; line += lines) {
     int64_t slab = line / inner * inner;
+    lines = selection->k > 1 ? 1 : min_int(min_int(end, slab + inner) - line, MOST_LINES);
     const char *source =
         (char *)step->operands[0]->data + (slab * selection->slabs.length + line - slab) * size;
     if (dtype == DTYPE_F32)
-      select_keys(*selection, DTYPE_F32, source, keys);
+      select_keys(*selection, DTYPE_F32, source, lines, keys);
     else if (dtype == DTYPE_I32)
-      select_keys(*selection, DTYPE_I32, source, keys);
+      select_keys(*selection, DTYPE_I32, source, lines, keys);
     else
-      select_keys(*selection, DTYPE_U8, source, keys);
-    for (int64_t i = 0, at = slab * selection->k + line - slab; i < selection->k;
-         i++, at += inner) {
+      select_keys(*selection, DTYPE_U8, source, lines, keys);
+    for (int64_t i = 0; i < selection->k * lines; i++) {
+      int64_t at = slab * selection->k + line - slab + (lines > 1 ? i : i * inner);
       positions[at] = (uint32_t)keys[i] ^ selection->flipped_position;
       if (values)
-        memcpy(values + at * size, source + positions[at] * inner * size, (size_t)size);
+        copy_element(values + at * size,
+                     source + (positions[at] * inner + (lines > 1 ? i : 0)) * size, size);
     }
   }
 }

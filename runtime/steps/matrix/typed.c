@@ -102,6 +102,10 @@ static void multiply_panels(void *context, int64_t begin, int64_t end, int threa
         .columns = min_int(matmul->panel_columns, weights->outer - column),
         .result_stride = weights->outer,
     };
+    // The end of the next panel: its start is in a line that this one has touched.
+    int64_t last = min_int(2 * matmul->panel_columns, weights->outer - column) - 1;
+    product.ahead = (const char *)product.weights + last * weights->outer_stride * size;
+    product.ahead_stride = weights->depth_stride;
     gather_panel(matmul, &product, step_private(job->context, thread));
     matmul->multiply(&product);
   }

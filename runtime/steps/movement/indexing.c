@@ -1,10 +1,12 @@
 // Gathers and scatters. Each first turns its indices into checked byte offsets in x, one for each
-// slice that it moves, so that a bad index fails before anything is written.
+// slice that it moves, so that a bad index fails before a scatter writes anything.
 #include "runtime/steps/elementwise/chain.h"
 #include "runtime/steps/movement/copy.h"
 
 #include <math.h>
 #include <string.h>
+
+#define STRIP_WORDS 128
 
 typedef struct {
   const CopyKernels *kernels;
@@ -125,11 +127,14 @@ static Status add_indices(IndexedAxis axis, int64_t first, int64_t spacing, int6
   return STATUS_OK;
 }
 
-static Status locate_elements(const Step *step, int64_t *offsets) {
+// With `words` it gathers elements of that size at once, instead of noting their offsets.
+static inline __attribute__((always_inline)) Status
+locate_elements(const Step *step, int64_t *offsets, uint32_t *words) {
   const Indexing *indexing = step->state;
   const Type *x = &step->operands[0]->type;
   const View *indices = step->operands[1];
   const void *data = indices->data;
+  const char *elements = step->operands[0]->data;
   bool is_wide = indices->type.dtype == DTYPE_I64;
   int64_t strides[MAX_RANK];
   type_strides(x, strides);
@@ -138,15 +143,23 @@ static Status locate_elements(const Step *step, int64_t *offsets) {
   strides[indexing->axis] = 0;
   Walk walk;
   walk_start(&walk, x->rank, indices->type.dims, 1, (const int64_t *[]){strides});
-  for (int64_t at = 0; walk.row < walk.rows; walk_next(&walk)) {
-    int64_t place = walk.offsets[0] * indexing->slice_size;
-    int64_t spacing = walk.steps[0] * indexing->slice_size;
-    for (int64_t end = at + walk.length, offset; at < end; at++, place += spacing) {
-      if (!find_offset(data, is_wide, at, axis, &offset))
-        return bad_index(axis, at);
-      offsets[at] = place + offset;
+  // Rows that pick from different rows of x go strip by strip, so that a strip of x stays cached.
+  int64_t width = words && walk.steps[0] ? STRIP_WORDS : walk.length;
+  int64_t spacing = walk.steps[0] * indexing->slice_size;
+  for (int64_t left = 0; walk.rows && left < walk.length; left += width)
+    for (walk_seek(&walk, 0); walk.row < walk.rows; walk_next(&walk)) {
+      int64_t place = walk.offsets[0] * indexing->slice_size + left * spacing;
+      int64_t at = walk.row * walk.length + left;
+      for (int64_t end = at + min_int(width, walk.length - left), offset; at < end;
+           at++, place += spacing) {
+        if (!find_offset(data, is_wide, at, axis, &offset))
+          return bad_index(axis, at);
+        if (words)
+          memcpy(words + at, elements + place + offset, sizeof *words);
+        else
+          offsets[at] = place + offset;
+      }
     }
-  }
   return STATUS_OK;
 }
 
@@ -171,7 +184,7 @@ static Status locate_slices(const Step *step, int64_t *offsets) {
 static Status locate(const Step *step, int64_t *offsets) {
   const Indexing *indexing = step->state;
   if (step->node->op != OP_GATHER)
-    return picks_elements(step->node->op) ? locate_elements(step, offsets)
+    return picks_elements(step->node->op) ? locate_elements(step, offsets, NULL)
                                           : locate_slices(step, offsets);
   memset(offsets, 0, (size_t)indexing->picks * sizeof *offsets);
   IndexedAxis axis = {step->operands[1], step->operands[0]->type.dims[indexing->axis],
@@ -202,6 +215,8 @@ static void gather_slices(void *context, int64_t begin, int64_t end, int thread)
 
 static Status run_gather(const Step *step, const StepContext *context) {
   const Indexing *indexing = step->state;
+  if (step->node->op == OP_GATHER_ELEMENTS && indexing->slice_size == sizeof(uint32_t))
+    return locate_elements(step, context->scratch, step->results[0]->data);
   TRY(locate(step, context->scratch));
   pool_for_ranges(context->pool, indexing->rows * indexing->picks_per_row,
                   0.5 + (double)indexing->slice_size / 16, gather_slices,

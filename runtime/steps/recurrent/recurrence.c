@@ -52,7 +52,7 @@ int64_t recurrence_group_cells(const Recurrence *layer, bool needs_all_cells) {
   int64_t most_sequences = cells > MOST_CACHED_CELLS      ? MOST_PAIRED_SEQUENCES
                            : cells >= FEWEST_SHARED_CELLS ? MOST_PAIRED_SEQUENCES_IN_CACHE
                                                           : 1;
-  if (needs_all_cells || has_early_reset(layer) || layer->steps < 3 ||
+  if (needs_all_cells || layer->bytes || has_early_reset(layer) || layer->steps < 3 ||
       layer->batch > most_sequences || cells <= GROUP_UNIT)
     return cells;
   return round_up(divide_up(cells, MOST_GROUPS),
@@ -144,6 +144,28 @@ static void multiply_part(const Cursor *cursor, const Part *part) {
     (few_rows ? layer->products->accumulate : layer->matrix->multiply)(product);
     if (blocks == news_at)
       prefetch_news(cursor);
+  }
+}
+
+// The same for a whole step on bytes. Each thread rounds all of the state for itself.
+static void multiply_bytes(const Cursor *cursor, const Part *part) {
+  const Recurrence *layer = cursor->layer;
+  for (int64_t i = 0; i < layer->sequences; i++)
+    layer->bytes->round_state(part->input + i * layer->width, layer->outputs,
+                              layer->rounded + i * ROUNDED_STATE_FLOATS(layer->outputs));
+  ByteGates product = {.weights = &layer->weights,
+                       .gate_stride = divide_up(layer->cell.cells, PANEL_WIDTH),
+                       .gates = layer->cell.gates,
+                       .rounded = layer->rounded,
+                       .sequences = layer->sequences,
+                       .sums_stride = layer->width * layer->cell.gates};
+  int64_t first = layer->first_weight / layer->outputs / PANEL_WIDTH;
+  int64_t blocks = divide_up(span_length(part->cells), PANEL_WIDTH);
+  for (int64_t i = 0; i < blocks; i++) {
+    int64_t block = part->cells.begin / PANEL_WIDTH + (cursor->now ? blocks - 1 - i : i);
+    product.first = first + block;
+    product.sums = layer->sums[cursor->now] + block * PANEL_WIDTH * product.gates;
+    layer->bytes->accumulate(&product);
   }
 }
 
@@ -257,7 +279,7 @@ static void run_whole_step(const Cursor *cursor) {
                .input = layer->hidden[cursor->now]};
   prefetch_state(cursor, cursor->now, part.inputs, part.cells);
   prefetch_rows(cursor, part.cells);
-  multiply_part(cursor, &part);
+  (layer->bytes && !has_zero_state(cursor) ? multiply_bytes : multiply_part)(cursor, &part);
   if (has_early_reset(layer)) {
     finish_cells(cursor, layer->kernels->gru_reset, sequences, part.cells, false);
     team_barrier(cursor->team, cursor->thread);
@@ -369,7 +391,8 @@ static void copy_own_cells(const Cursor *cursor, float *target, const float *sou
 }
 
 int64_t recurrence_work_size(const Recurrence *layer) {
-  return layer->sequences * layer->width * (1 + 2 * layer->cell.gates);
+  int64_t rounded = layer->bytes ? ROUNDED_STATE_FLOATS(layer->outputs) : 0;
+  return layer->sequences * (layer->width * (1 + 2 * layer->cell.gates) + rounded);
 }
 
 void recurrence_start(Recurrence *layer, float *work) {
@@ -378,6 +401,7 @@ void recurrence_start(Recurrence *layer, float *work) {
   layer->cell_state = work;
   layer->sums[0] = work + plane;
   layer->sums[1] = layer->sums[0] + plane * layer->cell.gates;
+  layer->rounded = layer->sums[1] + plane * layer->cell.gates;
 }
 
 // Each thread keeps its sums and cell state in memory of its own: side by side, one core's

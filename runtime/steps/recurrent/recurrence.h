@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ir/ops.h"
+#include "kernels/cpu/recurrent/bytes.h"
 #include "kernels/cpu/recurrent/recurrent.h"
 #include "support/pool.h"
 
@@ -14,6 +15,7 @@ typedef struct SequenceRows {
 typedef struct Recurrence {
   const RecurrentKernels *kernels;
   const RecurrentProductKernels *products;
+  const RecurrentByteKernels *bytes; // if set, the state is rounded for these
   const MatrixKernels *matrix;
   Op op;
   RecurrentCell cell;
@@ -37,7 +39,7 @@ typedef struct Recurrence {
   bool starts_at_zero;
   float *hidden[2]; // side by side; step t reads hidden[t % 2], and writes the other
   float *shown;     // what is multiplied again within a step
-  float *sums[2], *cell_state;
+  float *sums[2], *cell_state, *rounded;
   int64_t thread_stride; // from the work memory of one member of the team to the next
 } Recurrence;
 

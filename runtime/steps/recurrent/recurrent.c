@@ -78,7 +78,8 @@ static void share_work(RecurrentStep *state, const Machine *machine) {
   double weights = (double)(state->weights_size + state->projection_size);
   // One sequence is bound by reading the weights, which costs as much as two multiply-adds.
   double step_nanoseconds =
-      weights * (double)max_int(sizes->batch, 2) / 50 + (double)(sizes->batch * sizes->cells) * 2;
+      weights * (double)max_int(sizes->batch, state->layer.bytes ? 1 : 2) / 50 +
+      (double)(sizes->batch * sizes->cells) * 2;
   double total = step_nanoseconds * (double)(sizes->steps * sizes->directions);
   int64_t threads = pool_task_count(machine->threads, total, machine->threads);
   bool cached = weights * sizeof(float) <= (double)machine->l2_bytes / 2;
@@ -110,6 +111,19 @@ static void plan_scratch(Step *step, RecurrentStep *state) {
   step->scratch_size = (size_t)end * sizeof(float) + (size_t)sizes->batch * sizeof(int64_t);
 }
 
+// NULL unless the layer may round its state, and gains from that. Threads that share a norm also
+// share their work memory.
+static const RecurrentByteKernels *byte_kernels(const Step *step, const Machine *machine) {
+  const RecurrentByteKernels *kernels = ISA_SELECT(recurrent_byte_kernels, machine->isa);
+  const RecurrentAttributes *attributes = step->node->attributes;
+  const Packing *packing = step->operands[RECURRENT_WEIGHTS]->packing;
+  bool fits = step->node->op == OP_LSTM && !step->operands[LSTM_NORM_SCALE] && packing &&
+              packing->storage == DTYPE_I8 && !packing->block_depth;
+  return attributes->coarse_state && fits && sizes_of(step).batch <= kernels->most_sequences
+             ? kernels
+             : NULL;
+}
+
 static void bind(Step *step, const Machine *machine, Arena *arena) {
   (void)arena;
   const RecurrentAttributes *attributes = step->node->attributes;
@@ -120,6 +134,7 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
   *layer = (Recurrence){
       .kernels = ISA_SELECT(recurrent_kernels, machine->isa),
       .products = ISA_SELECT(recurrent_product_kernels, machine->isa),
+      .bytes = byte_kernels(step, machine),
       .matrix = ISA_SELECT(matrix_kernels, machine->isa),
       .op = step->node->op,
       .steps = sizes.steps,
@@ -137,7 +152,9 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
   state->projection_size = projects ? round_up(sizes.outputs, PANEL_WIDTH) * sizes.cells : 0;
   share_work(state, machine);
   plan_scratch(step, state);
-  step->variant = layer->group_cells < sizes.cells ? "paired steps" : "whole steps";
+  step->variant = layer->bytes                       ? "16-bit state"
+                  : layer->group_cells < sizes.cells ? "paired steps"
+                                                     : "whole steps";
   step->flops = 2 * (double)(sizes.directions * sizes.steps * sizes.batch) *
                 (double)((sizes.gates + projects) * sizes.cells * sizes.outputs);
 }
