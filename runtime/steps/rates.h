@@ -19,3 +19,6 @@
 #define CONVERSIONS_PER_NANOSECOND 6.0
 #define LOOKUPS_PER_NANOSECOND 8.0
 #define STREAMED_BYTES_PER_NANOSECOND 40.0
+// A copy of rows that several threads wrote, and will read. One thread would have to fetch them
+// from the others' caches, so sharing pays long before the copy itself takes any time.
+#define SHARED_BYTES_PER_NANOSECOND 7.0

@@ -1,5 +1,7 @@
 #include "runtime/steps/movement/copy.h"
 
+#include "runtime/steps/rates.h"
+
 #include <stdlib.h>
 
 #define PIECE_BYTES 16384
@@ -163,8 +165,9 @@ void copy_run(const CopyPlan *plan, Pool *pool, const void *source, void *target
     plan->kernels->copy(block, source, target);
   } else if (plan->pieces > 1) {
     double bytes = (double)(block->rows.count * block->columns.count * block->size);
-    pool_for_ranges(pool, plan->pieces, bytes / (double)plan->pieces_per_block / 16, copy_pieces,
-                    &(CopyJob){plan, source, target});
+    pool_for_ranges(pool, plan->pieces,
+                    bytes / (double)plan->pieces_per_block / SHARED_BYTES_PER_NANOSECOND,
+                    copy_pieces, &(CopyJob){plan, source, target});
   }
 }
 
