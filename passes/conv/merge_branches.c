@@ -17,17 +17,24 @@ static const ConvAttributes *conv_of(const Node *node) {
   return node->attributes;
 }
 
-static const Node *open_convolution(const Value *value) {
+static const Node *open_product(const Value *value, Op op) {
   const Node *node = private_producer(value);
-  if (!node || node->op != OP_CONV)
+  if (!node || node->op != op)
     return NULL;
-  const ConvAttributes *conv = conv_of(node);
   const Value *weights = node->operands[LINEAR_WEIGHTS];
   const Value *bias = node->operands[LINEAR_BIAS];
-  bool open = conv->activation.function == FUNCTION_IDENTITY && !node->operands[LINEAR_RESIDUAL] &&
-              conv->window.padding == PADDING_EXPLICIT && ints_all_equal(conv->window.dilations, 1);
+  bool open =
+      linear_activation(node).function == FUNCTION_IDENTITY && !node->operands[LINEAR_RESIDUAL];
   return open && is_plain_constant(weights) && is_wide_float(weights->type.dtype) &&
                  value_only_user(weights) && (!bias || is_plain_constant(bias))
+             ? node
+             : NULL;
+}
+
+static const Node *open_convolution(const Value *value) {
+  const Node *node = open_product(value, OP_CONV);
+  const Window *window = node ? &conv_of(node)->window : NULL;
+  return window && window->padding == PADDING_EXPLICIT && ints_all_equal(window->dilations, 1)
              ? node
              : NULL;
 }
@@ -108,8 +115,32 @@ static Value *build_sum(Builder *builder, Op op, Value *a, Value *b) {
   return b && op == OP_SUB ? build_unary(builder, OP_NEG, b) : a ? a : b;
 }
 
+static Branch branch_of(const Node *linear) {
+  return (Branch){linear->operands[LINEAR_WEIGHTS], linear->operands[LINEAR_BIAS]};
+}
+
+static bool replace_sum(Builder *builder, Node *sum, const Node *like, const Branch *branches) {
+  Value *operands[] = {like->operands[LINEAR_INPUT],
+                       build_sum(builder, sum->op, branches[0].weights, branches[1].weights),
+                       build_sum(builder, sum->op, branches[0].bias, branches[1].bias), NULL};
+  return replace_result(sum, build_linear_like(builder, like, operands, (Activation){0}));
+}
+
+// A distilled classifier averages two heads.
+static bool merge_heads(Builder *builder, Node *sum) {
+  const Node *a = open_product(sum->operands[0], OP_MATMUL);
+  const Node *b = open_product(sum->operands[1], OP_MATMUL);
+  return is_row_product(a) && is_row_product(b) &&
+         a->operands[LINEAR_INPUT] == b->operands[LINEAR_INPUT] &&
+         linear_output_axis(a) == linear_output_axis(b) &&
+         type_same_shape(&a->operands[LINEAR_WEIGHTS]->type, &b->operands[LINEAR_WEIGHTS]->type) &&
+         replace_sum(builder, sum, a, (Branch[]){branch_of(a), branch_of(b)});
+}
+
 bool merge_branches(Builder *builder, Node *node, Arena *scratch) {
-  for (int i = 0; (node->op == OP_ADD || node->op == OP_SUB) && i < 2; i++) {
+  if (node->op != OP_ADD && node->op != OP_SUB)
+    return false;
+  for (int i = 0; i < 2; i++) {
     const Node *large = open_convolution(node->operands[i]);
     const Value *other = node->operands[1 - i];
     Branch branches[2];
@@ -118,11 +149,8 @@ bool merge_branches(Builder *builder, Node *node, Arena *scratch) {
                     shortcut_branch(&eager, large, other, scratch, &branches[1 - i])))
       continue;
     builder_check(builder, builder_finish(&eager));
-    branches[i] = (Branch){large->operands[LINEAR_WEIGHTS], large->operands[LINEAR_BIAS]};
-    Value *operands[] = {large->operands[LINEAR_INPUT],
-                         build_sum(builder, node->op, branches[0].weights, branches[1].weights),
-                         build_sum(builder, node->op, branches[0].bias, branches[1].bias), NULL};
-    return replace_result(node, build_linear_like(builder, large, operands, (Activation){0}));
+    branches[i] = branch_of(large);
+    return replace_sum(builder, node, large, branches);
   }
-  return false;
+  return merge_heads(builder, node);
 }
