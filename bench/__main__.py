@@ -10,7 +10,7 @@ from bench import ROOT, BenchError
 from bench.forms import compare_forms
 from bench.models import TARGETS, find_model
 from bench.page import Board, write_page
-from bench.peers import LOADERS
+from bench.peers import LOADERS, PACKAGE
 from bench.score import OURS, Plan, Score, compile_model, score_model
 
 OPEN_NETWORKS = ("resnet50_open", "mobilenet_v2_open", "lstm_2x256_open", "bert_open")
@@ -52,7 +52,7 @@ def make_plan(arguments: argparse.Namespace) -> Plan:
         round_seconds=0.05 if arguments.quick else 0.25,
         aclc_flags=shlex.split(arguments.aclc_flags),
         measures_start=not arguments.quick,
-        times_python=arguments.python,
+        callers=(PACKAGE,) if arguments.python else (),
     )
 
 
@@ -60,9 +60,9 @@ def describe(score: Score) -> str:
     times = "  ".join(f"{name} {ms:.4g}" for name, ms in score.ms.items())
     start = f"  start {score.start_ms:.4g} ms" if score.start_ms > 0 else ""
     python = ""
-    if score.python_ms > 0:
-        change = score.python_ms / score.ms[OURS] - 1
-        python = f"  from Python {score.python_ms:.4g} ms ({change:+.1%})"
+    if python_ms := score.callers_ms.get(PACKAGE):
+        change = python_ms / score.ms[OURS] - 1
+        python = f"  from Python {python_ms:.4g} ms ({change:+.1%})"
     return (
         f"{score.model}  threads {score.threads}  {times} ms  ratio {score.ratio:.2f}  "
         f"error {score.error:.0e}{'' if score.right else ' OVER BUDGET'}{start}  "

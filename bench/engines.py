@@ -13,6 +13,7 @@ from bench import ROOT, BenchError
 from bench.peers import FEWEST_RUNS
 
 START_TRIALS = 7
+C_CALLER = "aclc-c"
 
 
 def execute(*command: object) -> str:
@@ -65,15 +66,24 @@ class Ours:
         return min(times) * 1e3
 
 
+def server_of(name: str, build: Path) -> list[str]:
+    """The program that serves a peer, or one of our own other interfaces."""
+    if name == C_CALLER:
+        return [str(build / "bench/caller")]
+    return [sys.executable, "-m", "bench.peers", name]
+
+
 class Peer:
     """It is stopped between its rounds, since idle peers keep their threads spinning."""
 
-    def __init__(self, name: str, model: Path, inputs: Path, outputs: Path, threads: int) -> None:
+    def __init__(
+        self, program: list[str], model: Path, inputs: Path, outputs: Path, threads: int
+    ) -> None:
         self.log = outputs.with_suffix(".log")
-        arguments = map(str, [name, model.resolve(), inputs.resolve(), outputs, threads])
+        arguments = map(str, [model.resolve(), inputs.resolve(), outputs, threads])
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                [sys.executable, "-m", "bench.peers", *arguments],
+                [*program, *arguments],
                 cwd=ROOT,
                 env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
                 stdin=subprocess.PIPE,

@@ -1,1 +1,2 @@
 executable('rebind', 'rebind.c', dependencies: runtime_internals)
+executable('caller', 'caller.c', dependencies: file_formats)

@@ -16,7 +16,13 @@ from bench.peers import load_litert
 NOISE_MULTIPLE = 2
 NUDGES = 3
 STEPS_IN_RANGE = 255
-QUANTIZERS = {"QuantizeLinear", "DynamicQuantizeLinear", "QLinearConv", "QLinearMatMul"}
+QUANTIZERS = {
+    "QuantizeLinear",
+    "DynamicQuantizeLinear",
+    "DynamicQuantizeLSTM",
+    "QLinearConv",
+    "QLinearMatMul",
+}
 
 
 def is_quantized(path: Path) -> bool:

@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 
 from bench import Arrays, BenchError
-from bench.engines import Compiled, Ours, Peer
+from bench.engines import Compiled, Ours, Peer, server_of
 from bench.models import Model, random_inputs
-from bench.peers import PACKAGE, peers_for
+from bench.peers import peers_for
 from bench.rounding import NOISE_MULTIPLE, is_quantized, reference_runs
 
 ERROR_BUDGET = 1e-4
@@ -30,7 +30,7 @@ class Plan:
     round_seconds: float
     aclc_flags: list[str]
     measures_start: bool
-    times_python: bool = False
+    callers: tuple[str, ...] = ()  # our other interfaces, which are timed too
     longest_race: float = math.inf  # in seconds; no further round starts after it
 
 
@@ -39,7 +39,7 @@ class Score:
     model: str
     threads: int
     ms: dict[str, float] = field(default_factory=dict)  # the median of each runtime's best round
-    python_ms: float = math.nan  # the same for aclc's Python package
+    callers_ms: dict[str, float] = field(default_factory=dict)  # the same for the plan's callers
     error: float = math.nan
     budget: float = ERROR_BUDGET
     start_ms: float = math.nan
@@ -89,7 +89,8 @@ def started_peers(
     """A peer that cannot run the model is reported and left out."""
     names = [name for name in peers_for(model.path) if name in plan.peers]
     peers = {
-        name: Peer(name, model.path, inputs, folder / f"{name}.npz", threads) for name in names
+        name: Peer(server_of(name, plan.build), model.path, inputs, folder / f"{name}.npz", threads)
+        for name in names
     }
     try:
         ready = {}
@@ -128,13 +129,16 @@ def race(plan: Plan, model: Model, compiled: Compiled, inputs: Path, threads: in
         peers = stack.enter_context(started_peers(plan, model, inputs, threads, folder))
         score.error = worst_error(folder / "ours.npz", folder / f"{next(iter(peers))}.npz")
         engines: dict[str, Ours | Peer] = {OURS: ours, **peers}
-        if plan.times_python:
-            package = Peer(PACKAGE, compiled.binary, inputs, folder / "package.npz", threads)
-            stack.callback(package.close)
-            package.await_answer()
-            engines[PACKAGE] = package
+        for name in plan.callers:
+            outputs = folder / f"{name}.npz"
+            caller = Peer(server_of(name, plan.build), compiled.binary, inputs, outputs, threads)
+            stack.callback(caller.close)
+            caller.await_answer()
+            if worst_error(outputs, folder / "ours.npz") != 0:
+                raise BenchError(f"{name} and aclrun give different outputs")
+            engines[name] = caller
         score.ms = best_times(plan, engines)
-    score.python_ms = score.ms.pop(PACKAGE, math.nan)
+    score.callers_ms = {name: score.ms.pop(name) for name in plan.callers}
     if is_quantized(model.path):
         judge_quantized(score, model.path, inputs, folder / "ours.npz")
     if plan.measures_start:
