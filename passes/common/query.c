@@ -152,7 +152,9 @@ bool is_pointwise_conv(const Node *node) {
 }
 
 bool is_row_product(const Node *node) {
-  if (node && node->op == OP_MATMUL)
+  if (!node)
+    return false;
+  if (node->op == OP_MATMUL)
     return node->operands[LINEAR_WEIGHTS]->type.rank == 2 &&
            !((const MatmulAttributes *)node->attributes)->transpose_input;
   return is_pointwise_conv(node) &&
