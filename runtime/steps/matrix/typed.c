@@ -73,6 +73,17 @@ static void gather_panel(const TypedMatmul *matmul, TypedProduct *product, char 
   product->weight_stride = matmul->panel_columns;
 }
 
+// Transposed weights have the next panel in one piece. Of others it is enough to fetch the end of
+// each row, whose start is in a line that this panel has touched.
+static void aim_ahead(const TypedMatmul *matmul, TypedProduct *product, int64_t columns_left) {
+  const Matrices *weights = &matmul->weights;
+  bool is_transposed = weights->depth_stride == 1;
+  int64_t column = min_int(is_transposed ? matmul->panel_columns : 2 * matmul->panel_columns - 1,
+                           columns_left - 1);
+  product->ahead = (const char *)product->weights + column * weights->outer_stride * matmul->size;
+  product->ahead_stride = is_transposed ? matmul->panel_columns : weights->depth_stride;
+}
+
 static void multiply_panels(void *context, int64_t begin, int64_t end, int thread) {
   const StepJob *job = context;
   const TypedMatmul *matmul = job->step->state;
@@ -102,10 +113,7 @@ static void multiply_panels(void *context, int64_t begin, int64_t end, int threa
         .columns = min_int(matmul->panel_columns, weights->outer - column),
         .result_stride = weights->outer,
     };
-    // The end of the next panel: its start is in a line that this one has touched.
-    int64_t last = min_int(2 * matmul->panel_columns, weights->outer - column) - 1;
-    product.ahead = (const char *)product.weights + last * weights->outer_stride * size;
-    product.ahead_stride = weights->depth_stride;
+    aim_ahead(matmul, &product, weights->outer - column);
     gather_panel(matmul, &product, step_private(job->context, thread));
     matmul->multiply(&product);
   }

@@ -105,9 +105,13 @@ typedef struct {
 static inline bool find_offset(const void *indices, bool is_wide, int64_t at, IndexedAxis axis,
                                int64_t *offset) {
   int64_t given = is_wide ? ((const int64_t *)indices)[at] : ((const int32_t *)indices)[at];
-  int64_t index = given < 0 ? given + axis.dim : given;
-  *offset = (int64_t)((uint64_t)index * (uint64_t)axis.stride);
-  return (uint64_t)index < (uint64_t)axis.dim;
+  if (__builtin_expect((uint64_t)given >= (uint64_t)axis.dim, 0)) {
+    if (given >= 0 || given < -axis.dim)
+      return false;
+    given += axis.dim;
+  }
+  *offset = given * axis.stride;
+  return true;
 }
 
 static Status bad_index(IndexedAxis axis, int64_t at) {
