@@ -65,10 +65,11 @@ def texts():
 
 
 def compiled(tools, step):
-    """model.bin of each packing, and of every `step`th text."""
+    """model.bin of each packing and of every `step`th text, and the frozen ones."""
     models = [(f"input %x: {x}\n%y = {y}\noutput %y", flags) for x, y, flags in PACKED]
     models += [(text.decode(), []) for text in texts()[::step]]
-    return [tools.compile(text, *flags).read_bytes() for text, flags in models]
+    files = [tools.compile(text, *flags).read_bytes() for text, flags in models]
+    return files + [path.read_bytes() for path in sorted(ROOT.glob("tests/format/files/**/*.bin"))]
 
 
 def arrays():

@@ -21,11 +21,11 @@ static bool succeeded(aclc_error *error) {
   return success;
 }
 
-// Every byte, so that a sanitizer sees a tensor that claims more than it has.
+// So that a sanitizer sees a tensor that claims more than it has: from its end, in growing strides.
 static void touch(const aclc_tensor *tensor) {
   const volatile uint8_t *bytes = tensor->data;
-  for (size_t i = 0, size = aclc_tensor_bytes(tensor); i < size; i++)
-    (void)bytes[i];
+  for (size_t i = 0, size = aclc_tensor_bytes(tensor); i < size; i += 1 + i / 1024)
+    (void)bytes[size - 1 - i];
 }
 
 static Status set_input(Arena *arena, aclc_session *session, int index, const aclc_port *port,
