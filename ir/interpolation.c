@@ -95,14 +95,38 @@ void interpolation_factors(const InterpolationAxis *axis, Matrix matrix) {
     matrix[finite * axis->phases + tap % axis->phases][tap] = 1;
 }
 
-// Lagrange's formula. With tiles above one, the finite points alone determine the polynomial.
+// Multiplies `right` by the inverse of the positive definite `left`, which it destroys.
+static void solve(Matrix left, int size, Matrix right) {
+  for (int pivot = 0; pivot < size; pivot++)
+    for (int row = 0; row < size; row++) {
+      double factor = left[row][pivot] / left[pivot][pivot];
+      for (int column = 0; column < MAX_AXIS_VALUES && row != pivot; column++) {
+        left[row][column] -= factor * left[pivot][column];
+        right[row][column] -= factor * right[pivot][column];
+      }
+    }
+  for (int row = 0; row < size; row++)
+    for (int column = 0; column < MAX_AXIS_VALUES; column++)
+      right[row][column] /= left[row][row];
+}
+
+// Least squares, with each value weighted against its own rounding. Interpolating through only as
+// many points as there are taps would amplify that rounding.
 static void fill_recovery(const InterpolationAxis *axis, Matrix matrix) {
-  for (int point = 0; point < axis->size - (axis->tile > 1); point++) {
-    double basis[MAX_AXIS_VALUES];
-    interpolation_basis(axis->points, axis->size, point, basis);
+  Matrix factors = {{0}};
+  Matrix normal = {{0}};
+  interpolation_factors(axis, factors);
+  for (int value = 0; value < axis->size * axis->phases; value++) {
+    double squares = 0;
     for (int tap = 0; tap < axis->taps; tap++)
-      matrix[tap][point * axis->phases + tap % axis->phases] = basis[tap / axis->phases];
+      squares += factors[value][tap] * factors[value][tap];
+    for (int tap = 0; tap < axis->taps && squares > 0; tap++) {
+      matrix[tap][value] = factors[value][tap] / squares;
+      for (int other = 0; other < axis->taps; other++)
+        normal[tap][other] += matrix[tap][value] * factors[value][other];
+    }
   }
+  solve(normal, axis->taps, matrix);
 }
 
 // Where each value, in the order [point][phase] of each axis in turn, lies in a stored panel.

@@ -61,6 +61,7 @@ runtime_sources += files(
   'steps/recurrent/recurrent.c',
   'steps/signal/fourier.c',
   'steps/signal/spectrum.c',
+  'steps/winograd/cancellation.c',
   'steps/winograd/half_conv.c',
   'steps/winograd/redo.c',
   'steps/winograd/stages.c',

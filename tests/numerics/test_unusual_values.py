@@ -131,6 +131,22 @@ def test_long_tiles_on_an_offset_that_the_taps_cancel(tools, width):
     assert not wrong_items(tools, compile_both(tools, text), {"x": x})
 
 
+@pytest.mark.parametrize("size", [4, 100])
+@pytest.mark.parametrize(("image", "kernel"), [(30, "3,3"), (28, "5,5"), (23, "1,7")])
+def test_an_image_that_the_channels_share_and_cancel(tools, image, kernel, size):
+    text = f"""
+    input %x: f32[2,{image},{image},64]
+    %w = f32[32,64,{kernel}] random(1)
+    %mean = reduce(%w, [1]) {{reduction=mean, keep_dims}}
+    %differences = sub(%w, %mean)
+    %y = conv(%x, %differences)
+    output %y"""
+    generator = np.random.default_rng(0)
+    x = generator.normal(size=(2, image, image, 64))
+    x[1] += generator.normal(0, size, (image, image, 1))
+    assert not wrong_items(tools, compile_both(tools, text), {"x": x})
+
+
 @pytest.mark.parametrize(
     "body",
     [

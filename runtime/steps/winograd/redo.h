@@ -1,5 +1,6 @@
-// One input that is not finite spoils every result of its Cook-Toom tile. This does such a step's
-// work again directly, with the taps recovered from the transformed weights.
+// One input that is not finite spoils every result of its Cook-Toom tile, and channels that cancel
+// spoil their accuracy. This does such a step's work again directly, with the taps recovered from
+// the transformed weights.
 #pragma once
 
 #include "ir/interpolation.h"

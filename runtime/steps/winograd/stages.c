@@ -1,6 +1,7 @@
 // The scratch holds every tile's values, and then the sums of each share of the columns in turn.
 #include "runtime/steps/winograd/stages.h"
 
+#include "runtime/steps/winograd/cancellation.h"
 #include "runtime/steps/winograd/split.h"
 
 #include <stdatomic.h>
@@ -64,7 +65,8 @@ static void transform_sums(void *context, int64_t begin, int64_t end, int thread
   int64_t shares = stages->blocks->column_shares;
   for (int64_t item = begin; item < end; item++) {
     WinogradBlock block = block_at(stages, item / shares, 1, item % shares * WINOGRAD_COLUMNS);
-    if (!stages->kernels->transform_result(stages->plan, &block))
+    if ((item % shares == 0 && winograd_channels_cancel(stages->plan, &block)) ||
+ !stages->kernels->transform_result(stages->plan, &block))
       atomic_store_explicit(&run->spoilt, true, memory_order_relaxed);
   }
 }

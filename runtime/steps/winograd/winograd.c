@@ -2,6 +2,7 @@
 #include "kernels/cpu/winograd/winograd.h"
 #include "runtime/steps/matrix/linear.h"
 #include "runtime/steps/matrix/weights.h"
+#include "runtime/steps/winograd/cancellation.h"
 #include "runtime/steps/winograd/redo.h"
 #include "runtime/steps/winograd/split.h"
 #include "runtime/steps/winograd/stages.h"
@@ -206,7 +207,8 @@ static void run_block(void *context, int64_t index, int thread) {
     part.epilogue = epilogue_at(&run->epilogue, 0, columns.first);
     column = columns.next;
     conv->kernels->multiply(plan, &part, 0, plan->positions);
-    if (!conv->kernels->transform_result(plan, &part))
+    if ((!columns.first && winograd_channels_cancel(plan, &part)) ||
+ !conv->kernels->transform_result(plan, &part))
       atomic_store_explicit(&run->spoilt, true, memory_order_relaxed);
   }
 }
