@@ -5,6 +5,6 @@
 
 #include "kernels/cpu/winograd/winograd.h"
 
-// True if the step must be redone directly. The block starts at the first column, and has its values
-// and weights.
+// True if the step must be redone directly. The block starts at the first column, and has its
+// values and weights.
 bool winograd_channels_cancel(const Winograd *plan, const WinogradBlock *block);

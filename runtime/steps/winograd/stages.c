@@ -66,7 +66,7 @@ static void transform_sums(void *context, int64_t begin, int64_t end, int thread
   for (int64_t item = begin; item < end; item++) {
     WinogradBlock block = block_at(stages, item / shares, 1, item % shares * WINOGRAD_COLUMNS);
     if ((item % shares == 0 && winograd_channels_cancel(stages->plan, &block)) ||
- !stages->kernels->transform_result(stages->plan, &block))
+        !stages->kernels->transform_result(stages->plan, &block))
       atomic_store_explicit(&run->spoilt, true, memory_order_relaxed);
   }
 }

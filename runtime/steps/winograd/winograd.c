@@ -208,7 +208,7 @@ static void run_block(void *context, int64_t index, int thread) {
     column = columns.next;
     conv->kernels->multiply(plan, &part, 0, plan->positions);
     if ((!columns.first && winograd_channels_cancel(plan, &part)) ||
- !conv->kernels->transform_result(plan, &part))
+        !conv->kernels->transform_result(plan, &part))
       atomic_store_explicit(&run->spoilt, true, memory_order_relaxed);
   }
 }
