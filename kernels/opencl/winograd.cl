@@ -1,5 +1,12 @@
 // The transforms of a Winograd convolution. One launch does the weights and the input, and another
 // the products. A work-item takes one channel of a tile or, of the weights, one pair of channels.
+//
+// Tiles would amplify the rounding of channels that cancel each other. So the first launch starts
+// with a work-group for each of an image's 16 votes on that, which follows one pixel and one tap
+// into one column.
+
+// Unrelated channels give one aye in six.
+#define DECIDING_VOTES 14
 
 // Takes FROM_Y x FROM_X values, which READ(y, x) gives, to TO_Y x TO_X, for WRITE(y, x, value).
 #define TRANSFORM(MATRIX, FROM, TO, READ, WRITE)                                                   \
@@ -57,8 +64,28 @@
 
 KERNEL {
   POINTERS
-  ITEM(item);
 #if defined(WEIGHT_MATRIX_X)
+  local float shared[GROUP];
+  if (get_group_id(0) < ALL_VOTES) {
+    const int vote = get_group_id(0) % 16, lane = get_local_id(0);
+    const int column = vote * COLUMNS / 16, tap = vote % (TAPS_Y * TAPS_X);
+    const int y = vote * 7 % 16 * (long)INPUT_Y / 16, x = vote * (long)INPUT_X / 16;
+    global const float *const pixel =
+        input + get_group_id(0) / 16 * INPUT_IMAGE_STRIDE + WINDOW_OFFSET(y, x);
+    float sum = 0, squares = 0;
+    for (int channel = lane; channel < CHANNELS; channel += GROUP) {
+      const float term = pixel[channel] * READ_TAP(0, tap);
+      sum += term;
+      squares += term * term;
+    }
+    COMBINE_LANES(sum, PLUS, shared, lane, GROUP, 1);
+    COMBINE_LANES(squares, PLUS, shared, lane, GROUP, 1);
+    if (lane == 0)
+      votes[get_group_id(0)] = squares > CANCELLATION * CANCELLATION * sum * sum;
+    return;
+  }
+  ITEM(counted);
+  const int item = counted - ALL_VOTES * GROUP;
   if (item < CHANNELS * COLUMNS) {
     int channel = item, column;
     TAKE(column, channel, COLUMNS);
@@ -71,14 +98,16 @@ KERNEL {
   TRANSFORM(INPUT_MATRIX, POINTS, POINTS, READ_PIXEL, WRITE_INPUT)
 
 #else
+  ITEM(item);
   int tile = item, column;
   TAKE(column, tile, COLUMNS);
   FIND_IMAGE_TILE(tile);
   bool is_finite = true;
   TRANSFORM(PRODUCT_MATRIX, POINTS, TILE, READ_PRODUCT, WRITE_PIXEL)
 
-  // One infinity turns a whole tile to NaN, so such a tile is done again directly.
-  const int redone = is_finite ? 0 : TILE_Y * TILE_X;
+  // The tile is done again directly if channels cancel, or an infinity has turned it all to NaN.
+  const uint4 ayes = popcount(((global const uint4 *)votes)[image]);
+  const int redone = is_finite && SUM_OF_QUAD(ayes) < DECIDING_VOTES ? 0 : TILE_Y * TILE_X;
   _Pragma("unroll 1") for (int to = 0; to < redone; to++) {
     float sum = 0;
     _Pragma("unroll 1") for (int step = 0; step < TAPS_Y * TAPS_X * CHANNELS; step++) {

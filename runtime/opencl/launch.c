@@ -71,8 +71,12 @@ void launch_groups(Launch *launch, int64_t groups, int64_t group_size) {
   launch_constant(launch, "GROUP", group_size);
 }
 
+int64_t items_in_group(const Plan *plan) {
+  return min_int(plan->device->limits.group_size, 128);
+}
+
 void launch_items(Launch *launch, int64_t items) {
-  int64_t group_size = min_int(launch->plan->device->limits.group_size, 128);
+  int64_t group_size = items_in_group(launch->plan);
   launch_size(launch, "ITEMS", items);
   launch_groups(launch, divide_up(items, group_size), group_size);
 }

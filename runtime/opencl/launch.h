@@ -41,8 +41,9 @@ typedef struct Launch {
 
 Launch *launch_create(Plan *plan, const Template *template);
 void launch_groups(Launch *launch, int64_t groups, int64_t group_size);
-// A work-item for each of ITEMS.
+// A work-item for each of ITEMS, in groups of `items_in_group`.
 void launch_items(Launch *launch, int64_t items);
+int64_t items_in_group(const Plan *plan);
 
 // `name` may have parameters.
 void launch_macro(Launch *launch, const char *name, const char *format, ...) PRINTF_LIKE(3);

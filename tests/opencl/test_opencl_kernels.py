@@ -95,6 +95,22 @@ def test_winograd_keeps_an_infinity_to_its_windows(tools):
     assert sum("winograd" in step["detail"] for step in steps) == 2
 
 
+def test_winograd_gives_way_where_channels_cancel(tools):
+    source = model(
+        {"x": "f32[2,6,6,16]"},
+        "%w = R[16,16,3,3]",
+        "%mean = reduce(%w, [1]) {reduction=mean, keep_dims}",
+        "%differences = sub(%w, %mean)",
+        "conv(%x, %differences)",
+    )
+    generator = np.random.default_rng(1)
+    x = generator.normal(size=(2, 6, 6, 16)).astype("f4")
+    x[1] += generator.choice([-200, 200], (6, 6, 1))
+    env = oclgrind() | {"ACLC_OPENCL_PREFER": "winograd"}
+    steps = check(tools, source, env, {"x": x}, tolerance=5e-5)
+    assert any("winograd" in step["detail"] for step in steps)
+
+
 def test_winograd_holds_its_weights_once(tools):
     layers = [
         f"%x{i + 1} = conv(%x{i}, R[16,16,3,3]) {{window={{pads=[1,1,1,1]}}}}" for i in range(12)

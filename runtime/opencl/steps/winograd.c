@@ -4,12 +4,14 @@
 #include "ir/interpolation.h"
 #include "kernels/cpu/winograd/points.h"
 #include "runtime/steps/elementwise/broadcast.h"
+#include "runtime/steps/winograd/cancellation.h"
 
 #include <math.h>
 
 enum { MOST_AXIS_POINTS = 12, MOST_POINTS = 64, FEWEST_CHANNELS = 16 };
 // Networks that make sound magnify their layers' errors, so their tiles are small, as on the CPU.
 enum { MOST_SIGNAL_POINTS = 6 };
+enum { IMAGE_VOTES = 16 }; // a byte each, as in kernels/opencl/winograd.cl
 
 typedef enum { OF_WEIGHTS, OF_INPUT, OF_PRODUCTS } Stage;
 
@@ -19,6 +21,7 @@ typedef struct {
   int64_t tiles[2];
   ProductShape shape; // a product for each point, with a row for each tile
   int64_t pitch;      // the columns, in whole quads
+  Place votes;
 } Tiling;
 
 static Tiling tiling_of(const Plan *plan, const Product *direct, int results) {
@@ -40,7 +43,7 @@ static bool applies(const Step *step, const Product *direct) {
   const ConvAttributes *attributes = step->node->attributes;
   if (!attributes->fast_algorithms || attributes->groups > 1 || direct->narrow || !direct->window ||
       direct->window->is_transposed || direct->input_step != 1 ||
-      direct->depth == direct->channels ||
+      direct->depth == direct->channels || !type_count(&step->operands[0]->type) ||
       min_int(direct->channels, direct->columns) < FEWEST_CHANNELS)
     return false;
   for (const WindowAxis *axis = direct->window->axes; axis < direct->window->axes + 2; axis++)
@@ -130,7 +133,12 @@ static Launch *launch_over_tiles(Plan *plan, const Tiling *tiling, int64_t items
 
 static void transform_operands(Plan *plan, const Tiling *tiling, const Product *product) {
   ProductShape shape = tiling->shape;
-  Launch *launch = launch_over_tiles(plan, tiling, (shape.columns + shape.rows) * shape.depth);
+  int64_t votes = plan->step->results[0]->type.dims[0] * IMAGE_VOTES;
+  Launch *launch = launch_over_tiles(
+      plan, tiling, votes * items_in_group(plan) + (shape.columns + shape.rows) * shape.depth);
+  launch_size(launch, "ALL_VOTES", votes);
+  launch_float(launch, "CANCELLATION", WINOGRAD_CANCELLATION);
+  launch_writes(launch, "votes", "uchar", tiling->votes);
   add_matrices(launch, tiling, OF_WEIGHTS);
   add_matrices(launch, tiling, OF_INPUT);
   launch_writes(launch, "weight_points", "float", product->weights);
@@ -148,6 +156,7 @@ static void transform_products(Plan *plan, const Tiling *tiling, Place products)
   launch_size(launch, "RESIDUAL_STEP", view_broadcast_stride(direct->residual, -1));
   launch_activation(launch, "ACTIVATE", direct->activation);
   launch_reads(launch, "points", "float", products);
+  launch_reads(launch, "votes", "uchar", tiling->votes);
   launch_may_read(launch, "bias", direct->bias);
   launch_may_read(launch, "residual", direct->residual);
   launch_writes(launch, "result", "float", direct->result);
@@ -168,6 +177,7 @@ void plan_winograd(Plan *plan, const Product *direct, Choice choice) {
       plan_scratch(plan, (size_t)(shape.batches * shape.depth * pitch) * sizeof(float));
   product.input = plan_scratch(plan, row_bytes * (size_t)shape.depth);
   product.result = plan_scratch(plan, row_bytes * (size_t)pitch);
+  tiling.votes = plan_scratch(plan, (size_t)plan->step->results[0]->type.dims[0] * IMAGE_VOTES);
   product_add_axis(&product.rows, shape.rows,
                    (int64_t[PRODUCT_ARRAYS]){[AT_INPUT] = shape.depth, [AT_RESULT] = pitch});
   product_add_axis(&product.batch, shape.batches,

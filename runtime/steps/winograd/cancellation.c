@@ -1,8 +1,5 @@
 #include "runtime/steps/winograd/cancellation.h"
 
-// A sum cancels if it is this many times smaller than unrelated terms of its terms' sizes give.
-// The layers of trained networks give 0.5 to 1.4.
-#define CANCELLATION 5.0f
 // Transforms of fewer points amplify too little to matter.
 #define LEAST_POINTS 5
 // The search ends once this many more points do not cancel than do.
@@ -25,7 +22,7 @@ static bool point_cancels(const float *values, const float *weights, int64_t dep
     found += sums[lane] * sums[lane];
     expected += squares[lane];
   }
-  return expected > CANCELLATION * CANCELLATION * found;
+  return expected > WINOGRAD_CANCELLATION * WINOGRAD_CANCELLATION * found;
 }
 
 static bool most_points_cancel(const Winograd *plan, const float *values, const float *weights) {

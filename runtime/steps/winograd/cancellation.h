@@ -5,6 +5,10 @@
 
 #include "kernels/cpu/winograd/winograd.h"
 
+// A sum cancels if it is this many times smaller than unrelated terms of its terms' sizes give.
+// The layers of trained networks give 0.5 to 1.4.
+#define WINOGRAD_CANCELLATION 5.0f
+
 // True if the step must be redone directly. The block starts at the first column, and has its
 // values and weights.
 bool winograd_channels_cancel(const Winograd *plan, const WinogradBlock *block);
