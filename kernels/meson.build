@@ -148,7 +148,7 @@ foreach isa, flags : integer_sets
   kernel_libraries += static_library(
     'integer_' + isa,
     isa == 'avx2_bytes' ? 'cpu/integer/excess.c' : [],
-    isa == 'avx512_vnni' ? 'cpu/integer/amx.c' : [],
+    isa == 'avx512_vnni' ? ['cpu/integer/amx.c', 'cpu/integer/depthwise_3x3.c'] : [],
     isa == 'avx2_bytes' ? [] : 'cpu/integer/depthwise.c',
     '-DBYTE_DOT' in flags ? [] : ['cpu/integer/transforms.c', 'cpu/integer/winograd.c'],
     'cpu/integer/gather.c',

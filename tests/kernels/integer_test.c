@@ -162,6 +162,23 @@ KERNEL_TEST(integer, large_conv, 12) {
                                PICK_FROM(trial, 1, 3)});
 }
 
+// One image with many pixels, whose windows AMX reads in place.
+KERNEL_TEST(integer, patches, 40) {
+  int64_t kernel[] = {PICK_FROM(trial, 1, 3, 3, 5), PICK_FROM(trial, 1, 2, 3, 3, 7)};
+  int64_t stride = PICK_FROM(trial, 1, 1, 2);
+  int64_t channels = PICK_FROM(trial, 12, 20, 64);
+  LinearCase c = {
+      OP_INTEGER_CONV,
+      "integer_conv",
+      TYPE_OF(pick_bytes(trial), 1, stride * pick(trial, 9, 14), stride * pick(trial, 7, 24),
+              channels),
+      TYPE_OF(DTYPE_I8, PICK_FROM(trial, 7, 16, 32, 71), channels, kernel[0], kernel[1]),
+      {{INTS(stride, PICK_FROM(trial, 1, stride)), INTS(pick(trial, 1, 2), 1),
+        INTS(pick(trial, 0, 2), pick(trial, 0, 3), pick(trial, 0, 2), pick(trial, 0, 3))},
+       1}};
+  check_linear(trial, c);
+}
+
 // Deep enough that the sums are closed several times, and at times as large as they can be.
 KERNEL_TEST(integer, winograd, 40) {
   int64_t kernel[] = {PICK_FROM(trial, 1, 2, 3, 3, 4, 5, 7), PICK_FROM(trial, 3, 3, 4, 5, 7)};
@@ -201,6 +218,20 @@ KERNEL_TEST(integer, winograd_with_broadcast_residual, 2) {
 KERNEL_TEST(integer, depthwise, 80) {
   check_conv(trial, (ConvCase){(int)pick(trial, 1, 2), PICK_FROM(trial, 3, 8, 8, 16, 37, 130), 1, 1,
                                PICK_FROM(trial, 6, 30), 5});
+}
+
+KERNEL_TEST(integer, depthwise_3x3, 30) {
+  int64_t channels = PICK_FROM(trial, 20, 32, 112, 132);
+  LinearCase c = {
+      OP_INTEGER_CONV,
+      "integer_depthwise",
+      TYPE_OF(pick_bytes(trial), pick(trial, 1, 2), pick(trial, 5, 9),
+              channels < 40 ? pick(trial, 50, 130) : pick(trial, 3, 15), channels),
+      TYPE_OF(DTYPE_I8, channels, 1, 3, 3),
+      {{INTS(pick(trial, 1, 3), pick(trial, 1, 2)), INTS(pick(trial, 1, 2), 1),
+        INTS(pick(trial, 0, 3), pick(trial, 0, 3), pick(trial, 0, 1), pick(trial, 0, 1))},
+       channels}};
+  check_linear(trial, c);
 }
 
 static Value *build_stage(Trial *trial, Builder *builder, Value *x, ConvAttributes conv,

@@ -1,80 +1,287 @@
-// The integer tile on AMX, 32 rows by 32 columns at a time. Nothing is read past the rows or the
-// depth: a last, partial group of either reaches back over the one before.
+// The integer product on AMX, in squares of 32 rows by 32 columns. Each step of depth also finishes
+// some rows of the square before, so that the tile unit and the vector units work at once.
+//
+// Nothing is read past the rows or the depth: a last, partial group of either reaches back over the
+// one before.
+#include "kernels/cpu/integer/amx.h"
+
 #include "kernels/cpu/vector/amx.h"
-#include "kernels/cpu/integer/tile.h"
 
 #define SIDE ((int64_t)2 * AMX_ROWS)
-#define SUMS_ROW_BYTES (SUMS_STRIDE * (int64_t)sizeof(int32_t))
-// A step here does the work of about this many steps of the vector tile.
-#define VECTOR_STEPS (AMX_ROWS * SIDE * SIDE / (TALLEST_TILE * TILE_COLUMNS))
+#define SUMS_ROW_BYTES (SIDE * (int64_t)sizeof(int32_t))
+#define MOST_RUNS 7
+#define STRIP_PANELS 4
+// Gathering a tile of input takes about as long as this many of its multiplications.
+#define GATHER_COST 3
 
 typedef struct {
-  const Element *upper, *lower; // the second is NULL if there are only 16 rows
-  int64_t stride;
-  bool is_wide;
+  int32_t sums[2][SIDE][SIDE];
+  // The last weights of each run, after zeros for the depth that the step before took.
+  int8_t tails[MOST_RUNS][STRIP_PANELS][AMX_BYTES];
+} Scratch;
+
+_Static_assert(sizeof(Scratch) + AMX_BYTES <= AMX_SCRATCH_BYTES, "with room to reach back");
+
+// Each row is some runs of bytes. Of each `pitch` rows, only the first `width` have results.
+typedef struct {
+  const uint8_t *data;
+  int64_t count, stride;
+  int64_t runs, run_bytes, run_offsets[MOST_RUNS];
+  int64_t width, pitch, first_cell; // of the first row, in its line
+  const int32_t *row_sums;
 } Rows;
 
-INLINE void add_step(Rows rows, int64_t k, const int8_t *left, const int8_t *right) {
-  AMX_STREAM_ROWS(4, rows.upper + k, rows.stride);
-  AMX_LOAD(6, left);
+// Sums that wait for their epilogue.
+typedef struct {
+  IntegerBlock block; // from the next result on
+  IntegerSums sums;
+  int64_t left, cell;
+} Pending;
+
+typedef struct {
+  const IntegerProduct *product;
+  Rows rows;
+  Scratch *scratch;
+  int64_t panel_bytes, step_rows;
+  Pending pending;
+  int turn; // of the two buffers of sums
+  RowsAhead results, residual;
+  int64_t rows_ahead;
+  const int8_t *ahead; // later weights
+  int64_t lines_ahead; // in each step
+} Job;
+
+static void finish_rows(Job *job, int64_t count) {
+  const Rows *rows = &job->rows;
+  Pending *pending = &job->pending;
+  int64_t fetched = min_int(count, job->rows_ahead);
+  job->rows_ahead -= fetched;
+  prefetch_rows(&job->results, fetched, true);
+  if (job->residual.data)
+    prefetch_rows(&job->residual, fetched, false);
+  while (count > 0 && pending->left > 0) {
+    int64_t taken = min_int(pending->left, max_int(count, job->step_rows));
+    pending->block.rows = clamp_int(rows->width - pending->cell, 0, taken);
+    if (pending->block.rows)
+      VECTOR_NAME(integer_finish_kernels).finish(&pending->block, &pending->sums);
+    if (pending->cell + taken >= rows->width)
+      taken = min_int(pending->left, rows->pitch - pending->cell);
+    pending->block.row += pending->block.rows;
+    pending->sums.data += taken * SIDE;
+    if (pending->sums.row_sums)
+      pending->sums.row_sums += taken;
+    pending->cell = pending->cell + taken == rows->pitch ? 0 : pending->cell + taken;
+    pending->left -= taken;
+    count -= taken;
+  }
+}
+
+// What the square at a row and column of the block will leave to be finished.
+INLINE Pending pending_at(const Job *job, int64_t row, int64_t column) {
+  const Rows *rows = &job->rows;
+  Pending pending = {job->product->block,
+                     {NULL, SIDE, job->product->column_sums + column,
+                      .row_sums = rows->row_sums ? rows->row_sums + row : NULL},
+                     min_int(SIDE, rows->count - row),
+                     (rows->first_cell + row) % rows->pitch};
+  pending.block.row += (rows->first_cell + row) / rows->pitch * rows->width +
+                       min_int(pending.cell, rows->width) - rows->first_cell;
+  pending.block.column += column;
+  pending.block.columns = min_int(SIDE, pending.block.columns - column);
+  return pending;
+}
+
+INLINE void aim_at_results(Job *job, const Pending *next) {
+  const IntegerEpilogue *epilogue = next->block.epilogue;
+  int64_t last = next->block.column + next->block.columns - 1;
+  job->results = result_rows(epilogue, next->block.row, last);
+  job->residual = residual_rows(epilogue, next->block.row, last);
+  job->rows_ahead = next->left;
+}
+
+// `lower` is the distance to the lower rows, and `right` to the second panel, or 0 for none.
+INLINE void add_step(const uint8_t *input, int64_t stride, int64_t lower, const int8_t *weights,
+                     int64_t right) {
+  AMX_LOAD_ROWS(4, input, stride);
+  AMX_STREAM(6, weights);
   AMX_ADD_BYTES(0, 4, 6);
-  if (rows.is_wide) {
-    AMX_LOAD(7, right);
+  if (right) {
+    AMX_STREAM(7, weights + right);
     AMX_ADD_BYTES(1, 4, 7);
   }
-  if (rows.lower) {
-    AMX_STREAM_ROWS(5, rows.lower + k, rows.stride);
+  if (lower) {
+    AMX_LOAD_ROWS(5, input + lower, stride);
     AMX_ADD_BYTES(2, 5, 6);
-    if (rows.is_wide)
+    if (right)
       AMX_ADD_BYTES(3, 5, 7);
   }
 }
 
-// `tails` has the last step's weights, with zeros for the depth that the step before took.
-INLINE void multiply_square(IntegerTile *tile, Rows rows, int64_t panel,
-                            int8_t tails[TILE_VECTORS][AMX_BYTES]) {
-  const int8_t *weights = (const int8_t *)tile->weights + panel * tile->panel_bytes;
-  const int8_t *ahead = tile->ahead;
-  int64_t depth = tile->depth;
-  int64_t lines = divide_up(tile->ahead_step * VECTOR_STEPS, CACHE_LINE);
+INLINE void between_steps(Job *job) {
+  const int8_t *ahead = job->ahead;
+  for (int64_t line = 0; line < job->lines_ahead; line++, ahead += CACHE_LINE)
+    __builtin_prefetch(ahead, 0, 2);
+  job->ahead = ahead;
+  if (job->pending.left | job->rows_ahead)
+    finish_rows(job, job->step_rows);
+}
+
+static void multiply_square(Job *job, int64_t row, int64_t column) {
+  const Rows *rows = &job->rows;
+  Pending next = pending_at(job, row, column);
+  aim_at_results(job, &next);
+  int64_t upper = min_int(row, rows->count - AMX_ROWS);
+  int64_t lower = min_int(rows->count - AMX_ROWS - upper, AMX_ROWS);
+  int64_t stride = rows->stride;
+  int64_t tail = rows->run_bytes % AMX_ROW_BYTES;
+  int64_t panel = column / PANEL_WIDTH;
+  bool is_wide = next.block.columns > PANEL_WIDTH;
+  const int8_t *weights = job->product->weights + panel * job->panel_bytes;
   AMX_ZERO(0);
   AMX_ZERO(1);
   AMX_ZERO(2);
   AMX_ZERO(3);
-  for (int64_t k = 0; k + AMX_ROW_BYTES <= depth; k += AMX_ROW_BYTES, weights += AMX_BYTES) {
-    add_step(rows, k, weights, weights + tile->panel_bytes);
-    for (int64_t line = 0; line < lines; line++, ahead += CACHE_LINE)
-      __builtin_prefetch(ahead, 0, 2);
+  for (int64_t run = 0; run < rows->runs; run++) {
+    const uint8_t *input = rows->data + upper * stride + rows->run_offsets[run];
+    for (const uint8_t *end = input + rows->run_bytes - tail; input < end;
+         input += AMX_ROW_BYTES, weights += AMX_BYTES) {
+      add_step(input, stride, lower * stride, weights, is_wide * job->panel_bytes);
+      between_steps(job);
+    }
+    if (tail) {
+      add_step(input + tail - AMX_ROW_BYTES, stride, lower * stride,
+               job->scratch->tails[run][panel % STRIP_PANELS], is_wide * AMX_BYTES);
+      between_steps(job);
+      weights += tail * PANEL_WIDTH;
+    }
   }
-  if (depth % AMX_ROW_BYTES)
-    add_step(rows, depth - AMX_ROW_BYTES, tails[panel], tails[panel + 1]);
-  tile->ahead = ahead;
+  int32_t *sums = job->scratch->sums[job->turn ^= 1][0];
+  AMX_STORE(0, sums, SUMS_ROW_BYTES);
+  if (is_wide)
+    AMX_STORE(1, sums + PANEL_WIDTH, SUMS_ROW_BYTES);
+  if (lower)
+    AMX_STORE(2, sums + lower * SIDE, SUMS_ROW_BYTES);
+  if (lower && is_wide)
+    AMX_STORE(3, sums + lower * SIDE + PANEL_WIDTH, SUMS_ROW_BYTES);
+  finish_rows(job, SIDE);
+  job->pending = next;
+  job->pending.sums.data = sums + (row - upper) * SIDE;
 }
 
-void integer_amx_tiles(IntegerTile *tile, int64_t rows, int64_t columns) {
-  _Alignas(CACHE_LINE) int8_t tails[TILE_VECTORS][AMX_BYTES];
-  int64_t panels = divide_up(columns, PANEL_WIDTH);
-  int64_t tail = tile->depth % AMX_ROW_BYTES * PANEL_WIDTH;
-  for (int64_t panel = 0; tail && panel < panels; panel++) {
-    memset(tails[panel], 0, (size_t)(AMX_BYTES - tail));
-    memcpy(tails[panel] + AMX_BYTES - tail,
-           (const int8_t *)tile->weights + (panel + 1) * tile->panel_bytes - tail, (size_t)tail);
-  }
-  int64_t stride = tile->input_stride;
-  for (int64_t panel = 0; panel < panels; panel += 2)
-    for (int64_t row = 0; row < rows; row += SIDE) {
-      int64_t upper = min_int(row, rows - AMX_ROWS);
-      int64_t lower = min_int(row + AMX_ROWS, rows - AMX_ROWS);
-      Rows square = {tile->input + upper * stride,
-                     lower > upper ? tile->input + lower * stride : NULL, stride,
-                     panel + 1 < panels};
-      multiply_square(tile, square, panel, tails);
-      int32_t *sums = tile->sums + panel * PANEL_WIDTH;
-      AMX_STORE(0, sums + upper * SUMS_STRIDE, SUMS_ROW_BYTES);
-      AMX_STORE(1, sums + upper * SUMS_STRIDE + PANEL_WIDTH, SUMS_ROW_BYTES);
-      if (square.lower) {
-        AMX_STORE(2, sums + lower * SUMS_STRIDE, SUMS_ROW_BYTES);
-        AMX_STORE(3, sums + lower * SUMS_STRIDE + PANEL_WIDTH, SUMS_ROW_BYTES);
-      }
+static void copy_tails(const Job *job, Span columns) {
+  const Rows *rows = &job->rows;
+  int64_t tail = rows->run_bytes % AMX_ROW_BYTES * PANEL_WIDTH;
+  for (int64_t panel = columns.begin / PANEL_WIDTH; tail && panel * PANEL_WIDTH < columns.end;
+       panel++)
+    for (int64_t run = 0; run < rows->runs; run++) {
+      int8_t *target = job->scratch->tails[run][panel % STRIP_PANELS];
+      const int8_t *end = job->product->weights + panel * job->panel_bytes +
+                          (run + 1) * rows->run_bytes * PANEL_WIDTH;
+      for (int64_t i = -AMX_BYTES; i < 0; i += AMX_ROW_BYTES)
+        ints_store(target + AMX_BYTES + i, i < -tail ? (IntVector){0} : ints_load(end + i));
     }
+}
+
+static void multiply(const IntegerProduct *product, const Rows *rows, void *scratch) {
+  int64_t steps = rows->runs * divide_up(rows->run_bytes, AMX_ROW_BYTES);
+  Job job = {product, *rows, scratch, rows->runs * rows->run_bytes * PANEL_WIDTH};
+  // Each call of the epilogue has its price, so only the slow one is spread over two steps.
+  job.step_rows = steps > 1 && product->block.epilogue->residual ? AMX_ROWS : SIDE;
+  job.lines_ahead = divide_up(2 * AMX_BYTES / CACHE_LINE, divide_up(rows->count, SIDE));
+  amx_start();
+  for (Span columns = {0}; columns.end < product->block.columns; columns.begin = columns.end) {
+    columns.end =
+        min_int(columns.begin + (int64_t)STRIP_PANELS * PANEL_WIDTH, product->block.columns);
+    job.ahead = columns.end < product->block.columns
+                    ? product->weights + columns.end / PANEL_WIDTH * job.panel_bytes
+                    : product->next_weights;
+    copy_tails(&job, columns);
+    for (int64_t row = 0; row < rows->count; row += SIDE)
+      for (int64_t column = columns.begin; column < columns.end; column += SIDE)
+        multiply_square(&job, row, column);
+  }
+  amx_stop();
+  finish_rows(&job, SIDE);
+}
+
+void integer_amx_multiply(const IntegerProduct *product, const uint8_t *rows, int64_t stride,
+                          const int32_t *row_sums, void *scratch) {
+  int64_t count = product->block.rows;
+  multiply(product,
+           &(Rows){rows, count, stride, 1, round_up(product->depth, DEPTH_UNIT), .width = count,
+                   .pitch = count, .row_sums = row_sums},
+           scratch);
+}
+
+// Copies `lines` lines of one image, every `stride`-th from `top` on, each with its padding.
+static void copy_lines(const IntegerBlock *block, int64_t image, int64_t top, int64_t lines,
+                       int64_t cells, uint8_t *target) {
+  ByteWindows windows = *block->input;
+  DepthwiseAxis *axes = windows.axes;
+  windows.data += image * windows.image_stride;
+  windows.zero_points += block->row / windows.entry_rows;
+  windows.entry_rows = lines;
+  axes[1].pad_start = -top;
+  axes[1].kernel = axes[2].output = 1;
+  axes[1].output = lines;
+  axes[2].kernel = cells;
+  ISA_NAME(integer_gather)
+  (&(IntegerBlock){&windows, .rows = lines}, target, cells * windows.channels);
+}
+
+// The rows of a patch have a run for each line of the kernel. One line's padding at the right is
+// the next one's at the left.
+static Rows plan_patch(const IntegerBlock *block) {
+  const DepthwiseAxis *x = &block->input->axes[2];
+  int64_t reach = (x->output - 1) * x->stride + x->kernel;
+  int64_t cells = max_int(reach - x->pad_start, min_int(reach, x->input + x->pad_start));
+  Rows rows = {.stride = x->stride * block->input->channels,
+               .runs = block->input->axes[1].kernel,
+               .run_bytes = x->kernel * block->input->channels,
+               .width = x->output,
+               .pitch = max_int(divide_up(cells, x->stride), x->output),
+               .first_cell = block->row % x->output};
+  int64_t last = rows.first_cell + block->rows - 1;
+  rows.count = block->rows + last / rows.width * (rows.pitch - rows.width);
+  return rows;
+}
+
+static bool patch_pays(const IntegerProduct *product, const Rows *rows) {
+  int64_t gathered = product->block.rows * divide_up(product->depth, AMX_ROW_BYTES);
+  int64_t steps = rows->count * rows->runs * divide_up(rows->run_bytes, AMX_ROW_BYTES);
+  return (steps - gathered) * divide_up(product->block.columns, PANEL_WIDTH) <
+         gathered * GATHER_COST;
+}
+
+bool integer_amx_convolve(const IntegerProduct *product, uint8_t *patch, int64_t room,
+                          void *scratch) {
+  const IntegerBlock *block = &product->block;
+  const DepthwiseAxis *axes = block->input->axes;
+  const DepthwiseAxis *y = &axes[1];
+  int64_t pixels = y->output * axes[2].output;
+  int64_t image = block->row / pixels;
+  if (product->depth == block->input->channels || block->epilogue->weight_zeros ||
+      axes[0].kernel * axes[0].output > 1 || axes[0].pad_start || axes[2].dilation > 1 ||
+      axes[2].pad_start < 0 || y->kernel > MOST_RUNS ||
+      (block->row + block->rows - 1) / pixels > image)
+    return false;
+  Rows rows = plan_patch(block);
+  // The lines of each phase of the stride lie together, and a further one gives the last its
+  // padding.
+  int64_t reach = (y->kernel - 1) * y->dilation;
+  int64_t phases = min_int(y->stride, reach + 1);
+  int64_t lines = divide_up(rows.first_cell + rows.count, rows.pitch) + reach / y->stride + 1;
+  int64_t line_bytes = rows.pitch * rows.stride;
+  if (rows.run_bytes % DEPTH_UNIT || rows.run_bytes > line_bytes || !patch_pays(product, &rows) ||
+      phases * lines > (room - GATHER_SLACK) / line_bytes)
+    return false;
+  int64_t top = block->row % pixels / rows.width * y->stride - y->pad_start;
+  for (int64_t phase = 0; phase < phases; phase++)
+    copy_lines(block, image, top + phase, lines, rows.pitch * axes[2].stride,
+               patch + phase * lines * line_bytes);
+  for (int64_t run = 0, line = 0; run < rows.runs; run++, line += y->dilation)
+    rows.run_offsets[run] = (line % y->stride * lines + line / y->stride) * line_bytes;
+  rows.data = patch + rows.first_cell * rows.stride;
+  multiply(product, &rows, scratch);
+  return true;
 }

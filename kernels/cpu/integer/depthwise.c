@@ -18,34 +18,59 @@ typedef struct {
   IntVector parts[GROUP * CELL_TAPS * sizeof(Element) / sizeof(IntVector)];
 } Cell;
 
-INLINE void store_cell(Cell *cell, const ByteVector *taps) {
+// The last CELL_TAPS pixels that were pushed, in the form from which a cell is soonest made.
 #if defined(BUILD_AVX512)
-  __m512i all = _mm512_castsi128_si512((__m128i)taps[0]);
-  all = _mm512_inserti32x4(all, (__m128i)taps[1], 1);
-  all = _mm512_inserti32x4(all, (__m128i)taps[2], 2);
-  all = _mm512_inserti32x4(all, (__m128i)taps[3], 3);
-  const __m128i across = _mm_setr_epi8(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
-  all = _mm512_permutexvar_epi32(_mm512_cvtepu8_epi32(across), all);
-  cell->parts[0] = (IntVector)_mm512_shuffle_epi8(all, _mm512_broadcast_i32x4(across));
-#elif defined(BUILD_AVX2) && defined(BYTE_DOT)
-  __m128i pairs[2][2];
-  UNROLL
-  for (ptrdiff_t i = 0; i < 2; i++) {
-    pairs[i][0] = _mm_unpacklo_epi8((__m128i)taps[2 * i], (__m128i)taps[2 * i + 1]);
-    pairs[i][1] = _mm_unpackhi_epi8((__m128i)taps[2 * i], (__m128i)taps[2 * i + 1]);
-  }
-  FOR_EACH_PART(part)
-    cell->parts[part] =
-        (IntVector)_mm256_setr_m128i(_mm_unpacklo_epi16(pairs[0][part], pairs[1][part]),
-                                     _mm_unpackhi_epi16(pairs[0][part], pairs[1][part]));
+typedef Cell Taps;
+
+INLINE void push_tap(Taps *taps, ByteVector pixel, uint8_t flip) {
+  const IntVector channels = (IntVector){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}
+                             << 24;
+  taps->parts[0] = (IntVector)_mm512_mask_shuffle_epi8(
+      (__m512i)((BitsVector)taps->parts[0] >> 8), 0x8888888888888888,
+      _mm512_broadcast_i32x4((__m128i)pixel) ^ _mm512_set1_epi8((char)flip), (__m512i)channels);
+}
 #elif defined(BUILD_AVX2)
-  cell->parts[0] =
-      (IntVector)_mm256_cvtepu8_epi16(_mm_unpacklo_epi8((__m128i)taps[0], (__m128i)taps[1]));
-  cell->parts[1] =
-      (IntVector)_mm256_cvtepu8_epi16(_mm_unpackhi_epi8((__m128i)taps[0], (__m128i)taps[1]));
+typedef struct {
+  __m256i parts[2];
+} Taps;
+
+INLINE void push_tap(Taps *taps, ByteVector pixel, uint8_t flip) {
+  __m256i both = _mm256_broadcastsi128_si256((__m128i)pixel) ^ _mm256_set1_epi8((char)flip);
+#if defined(BYTE_DOT)
+  FOR_EACH_PART(part) {
+    IntVector channels = ((IntVector){0, 1, 2, 3, 4, 5, 6, 7} + part * LANES) << 24 | 0x808080;
+    taps->parts[part] =
+        _mm256_srli_epi32(taps->parts[part], 8) | _mm256_shuffle_epi8(both, (__m256i)channels);
+  }
+#else
+  // Widened, and in the order that interleaving undoes.
+  const Shorts channels = {0, 1, 2, 3, 8, 9, 10, 11, 4, 5, 6, 7, 12, 13, 14, 15};
+  taps->parts[0] = taps->parts[1];
+  taps->parts[1] = _mm256_shuffle_epi8(both, (__m256i)(channels | 0x8000));
+#endif
+}
+#else
+typedef struct {
+  ByteVector parts[CELL_TAPS];
+} Taps;
+
+INLINE void push_tap(Taps *taps, ByteVector pixel, uint8_t flip) {
+  UNROLL
+  for (int tap = 0; tap < CELL_TAPS; tap++)
+    taps->parts[tap] = tap + 1 < CELL_TAPS ? taps->parts[tap + 1] : pixel ^ flip;
+}
+#endif
+
+INLINE void store_cell(Cell *cell, Taps taps) {
+#if defined(BYTE_DOT) && !defined(BUILD_NEON)
+  FOR_EACH_PART(part)
+    cell->parts[part] = (IntVector)taps.parts[part];
+#elif defined(BUILD_AVX2)
+  cell->parts[0] = (IntVector)_mm256_unpacklo_epi16(taps.parts[0], taps.parts[1]);
+  cell->parts[1] = (IntVector)_mm256_unpackhi_epi16(taps.parts[0], taps.parts[1]);
 #elif defined(BUILD_NEON) && defined(BYTE_DOT)
-  uint8x16x2_t first = vzipq_u8(taps[0], taps[1]);
-  uint8x16x2_t second = vzipq_u8(taps[2], taps[3]);
+  uint8x16x2_t first = vzipq_u8(taps.parts[0], taps.parts[1]);
+  uint8x16x2_t second = vzipq_u8(taps.parts[2], taps.parts[3]);
   UNROLL
   for (int i = 0; i < 2; i++) {
     uint16x8x2_t quads = vzipq_u16((uint16x8_t)first.val[i], (uint16x8_t)second.val[i]);
@@ -53,11 +78,11 @@ INLINE void store_cell(Cell *cell, const ByteVector *taps) {
     cell->parts[2 * i + 1] = (IntVector)quads.val[1];
   }
 #elif defined(BUILD_NEON)
-  cell->parts[0] = (IntVector)vmovl_u8(vget_low_u8(taps[0]));
-  cell->parts[1] = (IntVector)vmovl_high_u8(taps[0]);
+  cell->parts[0] = (IntVector)vmovl_u8(vget_low_u8(taps.parts[0]));
+  cell->parts[1] = (IntVector)vmovl_high_u8(taps.parts[0]);
 #else
-  Words first = bytes_widen(taps[0]);
-  Words second = bytes_widen(taps[1]);
+  Words first = bytes_widen(taps.parts[0]);
+  Words second = bytes_widen(taps.parts[1]);
   FOR_EACH_PART(part)
     cell->parts[part] = first.parts[part] | second.parts[part] << 16;
 #endif
@@ -89,47 +114,57 @@ typedef struct {
   const uint8_t *data, *end;
   int64_t line_stride, pixel_stride, channels;
   uint8_t flip;
-  ByteVector padding; // flipped
-  Span inside;        // the cells of a shared run that touch no padding
-  Cell *ring;         // and after its rows, one of padding
+  uint8_t padding[GROUP];
+  Cell *ring; // and after its rows, one of padding
   int64_t row_size;
   bool prefetches; // the panel is the first to touch its cache lines
 } Lines;
 
-INLINE void arrange_edge(const Lines *lines, const uint8_t *line, int64_t start, Cell *cell) {
-  ByteVector taps[CELL_TAPS];
+// A cell shares all but `fresh` of its pixels with the one before. `width` is 0 in the padding.
+INLINE void arrange_run(int fresh, const Lines *lines, const uint8_t *line, int64_t width,
+                        int64_t start, int64_t channels, Cell *cell) {
+  const uint8_t flip = lines->flip;
+  const int64_t stride = lines->pixel_stride;
+  const int64_t dilation = fresh < CELL_TAPS ? 1 : lines->x.dilation;
+  const int64_t step = fresh < CELL_TAPS ? fresh : lines->depthwise->step;
+  const Cell *end = cell + lines->depthwise->run_cells;
+  Taps taps = {0};
+#define PUSH_PIXEL(x)                                                                              \
+  push_tap(                                                                                        \
+      &taps,                                                                                       \
+      bytes_load((uint64_t)(x) < (uint64_t)width ? line + (x)*stride : lines->padding, channels),  \
+      flip)
   UNROLL
-  for (int tap = 0; tap < CELL_TAPS; tap++, start += lines->x.dilation)
-    taps[tap] = (uint64_t)start < (uint64_t)lines->x.input
-                    ? bytes_load(line + start * lines->pixel_stride, lines->channels) ^ lines->flip
-                    : lines->padding;
-  store_cell(cell, taps);
+  for (int tap = fresh; tap < CELL_TAPS; tap++, start++)
+    PUSH_PIXEL(start);
+  for (; cell < end; cell++, start += step) {
+    UNROLL
+    for (int tap = 0; tap < fresh; tap++)
+      PUSH_PIXEL(start + tap * dilation);
+    store_cell(cell, taps);
+  }
 }
 
-static void arrange_line(const Lines *given, int64_t y) {
-  const Lines lines = *given;
-  const IntegerDepthwise depthwise = *lines.depthwise;
-  const uint8_t *line = lines.data + y * lines.line_stride;
-  Cell *cell = lines.ring + (y & (depthwise.ring_rows - 1)) * lines.row_size;
+// `y` is negative for the row of padding.
+static void arrange_line(const Lines *lines, int64_t y) {
+  const IntegerDepthwise *depthwise = lines->depthwise;
+  const uint8_t *line = lines->data + max_int(y, 0) * lines->line_stride;
+  int64_t width = y < 0 ? 0 : lines->x.input;
+  Cell *cell = lines->ring +
+               (y < 0 ? depthwise->ring_rows : y & (depthwise->ring_rows - 1)) * lines->row_size;
   // The last pixel of the input may have no whole group of bytes after it.
-  bool is_safe = lines.end - line >= (lines.x.input - 1) * lines.pixel_stride + GROUP;
-  for (int64_t run = 0; run < depthwise.runs; run++) {
-    int64_t start = run * CELL_TAPS * lines.x.dilation - lines.x.pad_start;
-    for (int64_t i = 0; i < depthwise.run_cells;) {
-      if (i != lines.inside.begin || !is_safe) {
-        arrange_edge(&lines, line, start + i++ * depthwise.step, cell++);
-        continue;
-      }
-      const uint8_t *pixel = line + (start + i * depthwise.step) * lines.pixel_stride;
-      for (; i < lines.inside.end; i++, pixel += depthwise.step * lines.pixel_stride) {
-        ByteVector taps[CELL_TAPS];
-        UNROLL
-        for (int tap = 0; tap < CELL_TAPS; tap++)
-          taps[tap] =
-              bytes_load(pixel + tap * lines.x.dilation * lines.pixel_stride, GROUP) ^ lines.flip;
-        store_cell(cell++, taps);
-      }
-    }
+  bool is_safe = lines->end - line >= (width - 1) * lines->pixel_stride + GROUP;
+  int64_t fresh = is_safe && lines->x.dilation == 1 ? depthwise->step : 0;
+  for (int64_t run = 0; run < depthwise->runs; run++, cell += depthwise->run_cells) {
+    int64_t start = run * CELL_TAPS * lines->x.dilation - lines->x.pad_start;
+    if (fresh == 1 && CELL_TAPS > 1)
+      arrange_run(1, lines, line, width, start, GROUP, cell);
+    else if (fresh == 2 && CELL_TAPS > 2)
+      arrange_run(2, lines, line, width, start, GROUP, cell);
+    else if (is_safe)
+      arrange_run(CELL_TAPS, lines, line, width, start, GROUP, cell);
+    else
+      arrange_run(CELL_TAPS, lines, line, width, start, lines->channels, cell);
   }
 }
 
@@ -230,17 +265,13 @@ static void convolve(const IntegerDepthwise *depthwise, const IntegerBlock *bloc
       .line_stride = input->strides[1],
       .pixel_stride = input->strides[2],
       .flip = input->flip ^ INPUT_OFFSET,
-      .padding = (ByteVector){0} + (uint8_t)(windows_zero_point(input, block->row) ^ INPUT_OFFSET),
+      .data = input->data,
       .ring = scratch,
       .row_size = depthwise->runs * depthwise->run_cells,
   };
-  lines.inside = span_inside(-lines.x.pad_start, depthwise->step, depthwise->run_cells,
-                             lines.x.input - (CELL_TAPS - 1) * lines.x.dilation);
-  if (depthwise->runs > 1 || lines.inside.begin == lines.inside.end)
-    lines.inside.begin = -1;
-  for (int64_t i = 0; i < lines.row_size; i++)
-    arrange_edge(&lines, input->data, -CELL_TAPS * lines.x.dilation,
-                 lines.ring + depthwise->ring_rows * lines.row_size + i);
+  memset(lines.padding, windows_zero_point(input, block->row) ^ input->flip, GROUP);
+  lines.channels = GROUP;
+  arrange_line(&lines, -1);
   int64_t line = block->row / lines.x.output;
   Span rows = {line % lines.y.output, line % lines.y.output + block->rows / lines.x.output};
   IntegerBlock panel = *block;

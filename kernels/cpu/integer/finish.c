@@ -27,16 +27,6 @@ static void subtract_weight_zeros(const IntegerBlock *block, const Strip *given,
                           ints_times(-zeros.parts[part], row_sums[row])));
 }
 
-static void strip_to_bytes(const IntegerBlock *block, const Strip *strip) {
-  int32_t zero_point = windows_zero_point(block->input, 0) - strip->input_offset;
-  Words offsets;
-  FOR_EACH_PART(part)
-    offsets.parts[part] = ints_times(strip->column_sums.parts[part], -zero_point);
-  IntegerBlock group = {block->input, block->epilogue, block->row,
-                        block->rows,  strip->column,   strip->count};
-  ISA_NAME(integer_requantize)(&group, strip->sums, strip->stride, &offsets);
-}
-
 static void strip_to_floats(const IntegerBlock *block, const Strip *given) {
   const Strip strip = *given;
   const ByteWindows input = *block->input;
@@ -96,7 +86,9 @@ static void strip_to_sums(const IntegerBlock *block, const Strip *strip) {
 
 static void finish(const IntegerBlock *block, const IntegerSums *sums) {
   const IntegerEpilogue *epilogue = block->epilogue;
-  for (int64_t first = 0; first < block->columns; first += GROUP) {
+  bool gives_bytes = !epilogue->gives_sums && !epilogue->gives_floats;
+  for (int64_t first = 0; first < block->columns && (sums->row_sums || !gives_bytes);
+       first += GROUP) {
     Strip strip = {sums->data + first, sums->stride, block->column + first,
                    min_int(block->columns - first, GROUP), .input_offset = sums->input_offset};
     FOR_EACH_PART(part)
@@ -109,9 +101,9 @@ static void finish(const IntegerBlock *block, const IntegerSums *sums) {
       strip_to_sums(block, &strip);
     else if (epilogue->gives_floats)
       strip_to_floats(block, &strip);
-    else
-      strip_to_bytes(block, &strip);
   }
+  if (gives_bytes)
+    ISA_NAME(integer_requantize)(block, sums);
   if (epilogue->gives_floats)
     epilogue_finish(&epilogue->floats,
                     (float *)epilogue->result + block->row * epilogue->result_stride +

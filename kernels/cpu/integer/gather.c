@@ -19,6 +19,14 @@ INLINE void store_chunk(Element *target, Chunk bytes) {
 #endif
 }
 
+INLINE void store_group(Element *target, ByteVector bytes) {
+#if defined(BYTE_DOT)
+  bytes_store(target, bytes, GROUP);
+#else
+  store_chunk(target, (Chunk)bytes);
+#endif
+}
+
 // One run of every row along a line of the result. Runs are written in order, so each may spill
 // into the next, and the last into the slack.
 typedef struct {
@@ -41,6 +49,20 @@ INLINE void fill(const Run *run, Element *target, int64_t count) {
     store_chunk(target + i, (Chunk){0} + run->padding);
 }
 
+// Runs as short as a few pixels of a photograph. Returns how many it took: all, or near the end
+// none.
+INLINE int64_t copy_short(Run run, const uint8_t *source, int64_t step, int64_t count,
+                          int64_t results) {
+  if (run.end - source < (results - 1) * step + 2L * GROUP)
+    return 0;
+  for (int64_t i = 0; i < results; i++, source += step, run.target += run.stride) {
+    store_group(run.target, bytes_load(source, GROUP) ^ run.flip);
+    if (count > GROUP)
+      store_group(run.target + GROUP, bytes_load(source + GROUP, GROUP) ^ run.flip);
+  }
+  return results;
+}
+
 // `cells` neighbouring pixels for each result, the first at `start`. `line` is NULL in the padding.
 static void gather_run(const ByteWindows *windows, Run run, const uint8_t *line, int64_t start,
                        int64_t cells, int64_t results) {
@@ -48,9 +70,18 @@ static void gather_run(const ByteWindows *windows, Run run, const uint8_t *line,
   int64_t pixel_stride = windows->strides[INTEGER_AXES - 1];
   int64_t channels = windows->channels;
   int64_t last = line ? axis.input - cells : -1;
-  for (; results > 0; results--, start += axis.stride, run.target += run.stride) {
+  bool is_short = cells * channels <= 2L * GROUP;
+  for (int64_t done; results > 0;
+       results -= done, start += done * axis.stride, run.target += done * run.stride) {
+    done = 1;
     if (start >= 0 && start <= last) {
-      copy(&run, run.target, line + start * pixel_stride, cells * channels);
+      const uint8_t *source = line + start * pixel_stride;
+      if (is_short)
+        done = copy_short(run, source, axis.stride * pixel_stride, cells * channels,
+                          min_int(results, (last - start) / axis.stride + 1));
+      else
+        copy(&run, run.target, source, cells * channels);
+      is_short = false;
       continue;
     }
     Span inside = span_inside(start, 1, cells, line ? axis.input : 0);

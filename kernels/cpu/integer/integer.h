@@ -62,6 +62,7 @@ typedef struct IntegerEpilogue {
   ByteTerm residual_term;
   ByteResult product; // how the product is rounded before the residual is added
   float product_scale;
+  bool is_bounded; // every number that is rounded to a byte is known to fit 32 bits
 } IntegerEpilogue;
 
 // Some rows and columns of a result.
@@ -94,6 +95,9 @@ typedef struct IntegerMatrixKernels {
   double (*probe)(int64_t rounds);
   // The first takes no weights with zero points, unless it is the second.
   const struct IntegerDepthwiseKernels *depthwise, *widening_depthwise;
+  // May be NULL. Like the first, for 3x3 kernels with their axes swapped, on whole DEPTH_UNITs of
+  // channels, and along the line undilated and with a stride of at most 2.
+  const struct IntegerDepthwiseKernels *depthwise_3x3;
   const struct IntegerWinogradKernels *winograd; // NULL where `multiply` is always faster
   // For kernels whose speed depends on the input, otherwise NULL: how many times as fast they are
   // as the `widening` ones.

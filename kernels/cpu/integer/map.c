@@ -181,6 +181,22 @@ INLINE ByteVector bytes_max(ByteVector a, ByteVector b) {
 #endif
 }
 
+INLINE IntVector maximum_vector(const BytePoolRow *row, const uint8_t *source) {
+  typedef uint8_t Bytes __attribute__((vector_size(sizeof(IntVector))));
+  Bytes largest = {0};
+  for (int64_t tap = 0; tap < row->taps; tap++) {
+    Bytes bytes = (Bytes)ints_load(source + row->offsets[tap]) ^ row->term.flip;
+#if defined(BUILD_AVX512)
+    largest = (Bytes)_mm512_max_epu8((__m512i)largest, (__m512i)bytes);
+#elif defined(BUILD_AVX2)
+    largest = (Bytes)_mm256_max_epu8((__m256i)largest, (__m256i)bytes);
+#else
+    largest ^= (largest ^ bytes) & (Bytes)(bytes > largest);
+#endif
+  }
+  return (IntVector)(largest ^ row->term.flip);
+}
+
 INLINE ByteVector maximum_group(const BytePoolRow *row, const uint8_t *source, int64_t count) {
   ByteVector largest = {0};
   for (int64_t tap = 0; tap < row->taps; tap++)
@@ -233,16 +249,17 @@ INLINE IntVector average_vector(const BytePoolRow *row, const uint8_t *source) {
 }
 
 INLINE void pool(bool averages, BytePoolRow row) {
-  int64_t done = averages ? row.channels / VECTOR_BYTES * VECTOR_BYTES : 0;
+  int64_t done = averages || VECTOR_BYTES > GROUP ? row.channels / VECTOR_BYTES * VECTOR_BYTES : 0;
   for (int64_t pixel = 0; pixel < row.pixels; pixel++) {
     const uint8_t *source = row.source + pixel * row.source_stride;
     uint8_t *target = row.target + pixel * row.target_stride;
     for (int64_t i = 0; i < done; i += VECTOR_BYTES)
-      ints_store(target + i, average_vector(&row, source + i));
+      ints_store(target + i,
+                 averages ? average_vector(&row, source + i) : maximum_vector(&row, source + i));
     FOR_EACH_GROUP(row.channels - done,
                    bytes_store(target + done + i,
                                averages ? average_group(&row, source + done + i, left)
-                                        : maximum_group(&row, source + i, left),
+                                        : maximum_group(&row, source + done + i, left),
                                left));
   }
 }

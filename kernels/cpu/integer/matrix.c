@@ -4,7 +4,9 @@
 #include "kernels/cpu/integer/winograd.h"
 
 #if defined(BUILD_AVX512)
-#include "kernels/cpu/vector/amx.h"
+#include "kernels/cpu/integer/amx.h"
+#else
+#define AMX_SCRATCH_BYTES 0
 #endif
 
 #if defined(BYTE_PAIRS)
@@ -34,7 +36,9 @@ static Layout lay_out(int64_t rows, int64_t depth) {
   int64_t element = sizeof(Element);
   // An odd number of lines keeps the rows of a tile in different sets of the cache.
   size_t row_bytes = whole_lines(depth * element + GATHER_SLACK) | CACHE_LINE;
-  Layout layout = {(int64_t)row_bytes / element, WAITING_ROWS * TILE_COLUMNS * sizeof(int32_t)};
+  Layout layout = {
+      (int64_t)row_bytes / element,
+      (size_t)max_int(WAITING_ROWS * TILE_COLUMNS * sizeof(int32_t), AMX_SCRATCH_BYTES)};
   layout.row_sums = layout.rows + (size_t)rows * row_bytes;
   layout.row_starts = layout.row_sums + whole_lines(rows * (int64_t)sizeof(int32_t));
   layout.excess = layout.row_starts + whole_lines(rows * (int64_t)sizeof(int32_t));
@@ -96,10 +100,8 @@ static void aim_at_epilogue(IntegerTile *tile, const IntegerBlock *strip, bool i
   if (!is_first && !epilogue->gives_floats && tile->results.stride % CACHE_LINE == 0 &&
       (int64_t)((uintptr_t)tile->results.data % CACHE_LINE) >= strip->columns)
     tile->results.data = NULL;
-  else if (epilogue->residual && epilogue->residual != epilogue->result)
-    tile->residual = (RowsAhead){(const char *)epilogue->residual +
-                                     strip->row * epilogue->residual_stride + last,
-                                 epilogue->residual_stride};
+  else
+    tile->residual = residual_rows(epilogue, strip->row, last);
 }
 
 // `sums` has the row sums of the block's first row.
@@ -111,14 +113,8 @@ static void multiply_strip(const IntegerBlock *strip, IntegerTile *tile, Integer
     part.rows = left > WAITING_ROWS && left < WAITING_ROWS + TILE_ROWS
                     ? WAITING_ROWS - TILE_ROWS
                     : min_int(left, WAITING_ROWS);
-    if (tile->uses_amx)
-      part.rows = left > WAITING_ROWS ? (int64_t)2 * INTEGER_AMX_ROWS : left;
     aim_at_epilogue(tile, &part, is_first);
-#if defined(BUILD_AVX512)
-    if (tile->uses_amx)
-      integer_amx_tiles(tile, part.rows, part.columns);
-    else
-#elif HAS_ROW_TILE
+#if HAS_ROW_TILE
     if (strip->rows == 1)
       ISA_NAME(integer_row_tile)(tile);
     else
@@ -159,10 +155,6 @@ static void lay_rows(const IntegerProduct *product, IntegerTile *tile, Element *
   }
 }
 
-static bool uses_amx(const IntegerProduct *product) {
-  return product->uses_amx && product->block.rows >= INTEGER_AMX_ROWS;
-}
-
 // False if the rows are better widened.
 static bool try_multiply(const IntegerProduct *product, void *scratch) {
   const IntegerBlock *block = &product->block;
@@ -180,7 +172,6 @@ static bool try_multiply(const IntegerProduct *product, void *scratch) {
           min_int(divide_up(TILE_COLUMNS * DEPTH_MULTIPLE * TALLEST_TILE, block->rows), CACHE_LINE),
       .is_swapped = HAS_EXCESS && excess_swaps(windows_zero_point(block->input, block->row)),
       .row_starts = row_starts,
-      .uses_amx = uses_amx(product),
   };
 #if HAS_EXCESS
   // Swapping arranges each panel, which one row does not repay.
@@ -188,11 +179,23 @@ static bool try_multiply(const IntegerProduct *product, void *scratch) {
       (tile.is_swapped && block->rows == 1))
     return false;
 #endif
+#if defined(BUILD_AVX512)
+  bool uses_amx = product->uses_amx && block->rows >= INTEGER_AMX_ROWS;
+  if (uses_amx && integer_amx_convolve(product, (Element *)(memory + layout.rows),
+                                       (int64_t)(layout.row_sums - layout.rows), scratch))
+    return true;
+#endif
   lay_rows(product, &tile, (Element *)(memory + layout.rows));
   IntegerSums sums = {scratch, TILE_COLUMNS, .input_offset = INPUT_OFFSET,
                       .row_sums = block->epilogue->weight_zeros ? row_sums : NULL};
   if (block->epilogue->weight_zeros || tile.is_swapped)
     sum_rows(product, &tile, row_sums);
+#if defined(BUILD_AVX512)
+  if (uses_amx) {
+    integer_amx_multiply(product, tile.input, tile.input_stride, sums.row_sums, scratch);
+    return true;
+  }
+#endif
   for (int64_t row = 0; tile.is_swapped && row < block->rows; row += LANES)
     ints_store(row_starts + row, ints_times(ints_load(row_sums + row), -SIGNED_FLIP));
   Excess excess = {(ExcessWord *)(memory + layout.excess)};
@@ -226,12 +229,6 @@ static void multiply(const IntegerProduct *product, void *scratch) {
     if (!try_multiply(&part, scratch))
       WIDENING_KERNELS.multiply(&part, scratch);
   }
-#elif defined(BUILD_AVX512)
-  if (uses_amx(product))
-    amx_start();
-  try_multiply(product, scratch);
-  if (uses_amx(product))
-    amx_stop();
 #else
   try_multiply(product, scratch);
 #endif
@@ -239,6 +236,7 @@ static void multiply(const IntegerProduct *product, void *scratch) {
 
 extern const IntegerDepthwiseKernels ISA_NAME(integer_depthwise_kernels);
 extern const IntegerDepthwiseKernels WIDENING_NAME(integer_depthwise_kernels);
+extern const IntegerDepthwiseKernels integer_depthwise_3x3_kernels;
 extern const IntegerWinogradKernels WIDENING_NAME(integer_winograd_kernels);
 
 const IntegerMatrixKernels ISA_NAME(integer_matrix_kernels) = {
@@ -255,6 +253,9 @@ const IntegerMatrixKernels ISA_NAME(integer_matrix_kernels) = {
     .winograd = &WIDENING_NAME(integer_winograd_kernels),
 #endif
     .widening_depthwise = &WIDENING_NAME(integer_depthwise_kernels),
+#if defined(BUILD_AVX512)
+    .depthwise_3x3 = &integer_depthwise_3x3_kernels,
+#endif
 #if HAS_EXCESS
     .speed = excess_speed,
     .widening = &WIDENING_KERNELS,

@@ -3,6 +3,5 @@
 
 #include "kernels/cpu/vector/bytes.h"
 
-// For up to GROUP columns, whose sums lack `offsets` and the bias.
-void ISA_NAME(integer_requantize)(const IntegerBlock *block, const int32_t *sums, int64_t stride,
-                                  const Words *offsets);
+// The sums lack the bias and the input's zero point, but not the weights'.
+void ISA_NAME(integer_requantize)(const IntegerBlock *block, const IntegerSums *sums);

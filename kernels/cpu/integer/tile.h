@@ -64,6 +64,14 @@ INLINE RowsAhead result_rows(const IntegerEpilogue *epilogue, int64_t row, int64
                      epilogue->result_stride * size};
 }
 
+// Without data, unless the residual is bytes of its own.
+INLINE RowsAhead residual_rows(const IntegerEpilogue *epilogue, int64_t row, int64_t column) {
+  if (!epilogue->residual || epilogue->residual == epilogue->result)
+    return (RowsAhead){0};
+  return (RowsAhead){(const char *)epilogue->residual + row * epilogue->residual_stride + column,
+                     epilogue->residual_stride};
+}
+
 INLINE void prefetch_rows(RowsAhead *rows, int64_t count, bool writes) {
   for (int64_t row = 0; row < count; row++, rows->data += rows->stride)
     if (writes)
@@ -87,7 +95,6 @@ typedef struct IntegerTile {
   int summed_words; // with BYTE_PAIRS, the words whose products are added in 16 bits: 1, 2 or 4
   bool is_swapped;  // with BYTE_PAIRS, the input is signed and the weights are not
   const int32_t *row_starts; // if swapped, what each row's sums start from
-  bool uses_amx;
 } IntegerTile;
 
 // Any number of rows, and up to TILE_COLUMNS columns. It leaves `ahead` where it got to.
@@ -102,9 +109,6 @@ void ISA_NAME(integer_row_tile)(const IntegerTile *tile);
 #endif
 
 double ISA_NAME(integer_probe)(int64_t rounds);
-
-// The same between `amx_start` and `amx_stop`, for at least INTEGER_AMX_ROWS and INTEGER_AMX_DEPTH.
-void integer_amx_tiles(IntegerTile *tile, int64_t rows, int64_t columns);
 
 // Turns `units` DEPTH_UNITs of a packed panel into what the tile reads, if it ARRANGES_PANELS.
 void ISA_NAME(integer_arrange)(const int8_t *packed, int64_t units, void *arranged);

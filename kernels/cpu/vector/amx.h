@@ -28,11 +28,12 @@ INLINE void amx_stop(void) {
 #define AMX_MOVE(text, address, stride)                                                            \
   __asm__ volatile(text ::"r"(address), "r"((int64_t)(stride)) : "memory")
 #define AMX_ZERO(tile) __asm__ volatile("tilezero %tmm" #tile)
-#define AMX_LOAD(tile, source) AMX_MOVE("tileloadd (%0,%1,1), %%tmm" #tile, source, AMX_ROW_BYTES)
+#define AMX_LOAD(tile, source) AMX_LOAD_ROWS(tile, source, AMX_ROW_BYTES)
+#define AMX_LOAD_ROWS(tile, source, stride)                                                        \
+  AMX_MOVE("tileloadd (%0,%1,1), %%tmm" #tile, source, stride)
 // For what is read once, and should not displace the rest from the nearest cache.
-#define AMX_STREAM(tile, source) AMX_STREAM_ROWS(tile, source, AMX_ROW_BYTES)
-#define AMX_STREAM_ROWS(tile, source, stride)                                                      \
-  AMX_MOVE("tileloaddt1 (%0,%1,1), %%tmm" #tile, source, stride)
+#define AMX_STREAM(tile, source)                                                                   \
+  AMX_MOVE("tileloaddt1 (%0,%1,1), %%tmm" #tile, source, AMX_ROW_BYTES)
 #define AMX_STORE(tile, target, stride)                                                            \
   AMX_MOVE("tilestored %%tmm" #tile ", (%0,%1,1)", target, stride)
 // The input is [16 rows][32], and the weights are [16][16 columns][2].

@@ -8,7 +8,7 @@
 #include <string.h>
 
 // Narrow images are finished several rows at once, to share the cost of the call.
-#define FEWEST_PIXELS 49
+#define FEWEST_PIXELS 98
 
 typedef struct {
   IntegerLinear linear;
@@ -23,7 +23,7 @@ static bool accepts(const Step *step) {
          integer_linear_accepts(step);
 }
 
-static void pack_weights(DepthwiseStep *state, const int8_t *plain, Arena *arena) {
+static void pack_weights(DepthwiseStep *state, const int8_t *plain, bool swaps_axes, Arena *arena) {
   IntegerDepthwise *depthwise = &state->depthwise;
   const ConvShape *shape = &state->linear.shape;
   const int32_t *zeros = state->linear.epilogue.weight_zeros;
@@ -33,14 +33,15 @@ static void pack_weights(DepthwiseStep *state, const int8_t *plain, Arena *arena
   size_t size = (size_t)(channels * depthwise->cells * cell_taps * state->kernels->element_bytes);
   void *weights = memset(arena_block(arena, size), 0, size);
   int32_t *sums = ARENA_ARRAY(arena, int32_t, (size_t)channels);
-  for (int64_t channel = 0; channel < shape->groups; channel++)
+  for (int64_t channel = 0; channel < shape->groups; channel++, plain += conv_taps(shape))
     for (int64_t y = 0; y < shape->axes[1].kernel; y++) {
       int64_t cell = channel / PANEL_WIDTH * depthwise->cells + y * depthwise->row_cells;
       int64_t first = (cell * PANEL_WIDTH + channel % PANEL_WIDTH) * cell_taps;
       for (int64_t x = 0; x < width; x++) {
         int64_t within = x & (cell_taps - 1);
         int64_t at = first + (x - within) * PANEL_WIDTH + within;
-        int32_t weight = *plain++ - (zeros ? zeros[channel] : 0);
+        int32_t weight =
+            plain[swaps_axes ? x * width + y : y * width + x] - (zeros ? zeros[channel] : 0);
         sums[channel] += weight;
         if (state->kernels->element_bytes == 1)
           ((int8_t *)weights)[at] = (int8_t)weight;
@@ -79,10 +80,15 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
   const WindowAxis *y = &shape->axes[1];
   const WindowAxis *x = &shape->axes[2];
   const IntegerMatrixKernels *kernels = INTEGER_SELECT(integer_matrix_kernels, machine);
-  state->kernels =
-      state->linear.epilogue.weight_zeros ? kernels->widening_depthwise : kernels->depthwise;
+  bool has_zeros = state->linear.epilogue.weight_zeros;
+  bool is_3x3 = kernels->depthwise_3x3 && !has_zeros && y->kernel == 3 && x->kernel == 3 &&
+                x->dilation == 1 && x->stride <= 2 && shape->groups % DEPTH_UNIT == 0 &&
+                shape->groups > PANEL_WIDTH;
+  state->kernels = is_3x3      ? kernels->depthwise_3x3
+                   : has_zeros ? kernels->widening_depthwise
+                               : kernels->depthwise;
   state->depthwise = plan_cells(y, x, state->kernels->cell_taps);
-  pack_weights(state, step->operands[LINEAR_WEIGHTS]->data, arena);
+  pack_weights(state, step->operands[LINEAR_WEIGHTS]->data, is_3x3, arena);
 
   double results = (double)type_count(&step->results[0]->type);
   int64_t threads = pool_task_count(

@@ -5,6 +5,8 @@
 #include "runtime/steps/elementwise/curve.h"
 #include "runtime/steps/integer/bytes.h"
 
+#include <math.h>
+
 bool integer_is_depthwise(const Node *node, const Type *weights) {
   Node plain = integer_plain_node(node);
   return conv_is_depthwise(&plain, weights) &&
@@ -79,9 +81,11 @@ void integer_bind_scales(IntegerEpilogue *epilogue, const double *given, int64_t
   float *scales = ARENA_ARRAY(arena, float, count);
   int32_t *multipliers = is_fixed ? ARENA_ARRAY(arena, int32_t, count) : NULL;
   int32_t *shifts = is_fixed ? ARENA_ARRAY(arena, int32_t, count) : NULL;
+  epilogue->is_bounded = true;
   for (int64_t i = 0; i < columns + PANEL_WIDTH; i++) {
     double scale = given[i < columns ? i : i % columns];
     scales[i] = (float)scale;
+    epilogue->is_bounded &= fabsf(scales[i]) < 1;
     if (!is_fixed)
       continue;
     FixedPoint fixed = fixed_point_from_scale(scale);
@@ -109,6 +113,9 @@ static void bind_bytes(IntegerEpilogue *epilogue, const Step *step, Arena *arena
   epilogue->product =
       (ByteResult){0, (int32_t)attributes->product_low, (int32_t)attributes->product_high};
   epilogue->product_scale = (float)attributes->product_scale;
+  epilogue->is_bounded = fabs(attributes->product_scale) * INTEGER_LARGEST_PRODUCT +
+                             fabs(attributes->residual.scale) * UINT8_MAX <
+                         0x1p30;
 }
 
 static void bind_windows(IntegerLinear *linear, const Step *step) {

@@ -2,6 +2,8 @@
 #include "runtime/steps/conv/weights.h"
 #include "runtime/steps/integer/tiling.h"
 
+#define MOST_AMX_ROWS 512
+
 typedef struct {
   IntegerLinear linear;
   const IntegerMatrixKernels *kernels;
@@ -48,18 +50,25 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
       .column_unit = shape->groups == 1 ? kernels->tile_columns : PANEL_WIDTH,
       .row_bytes = row_bytes,
   };
+  state->linear.uses_amx = HAS_FEATURE(machine, BYTE_DOT) && problem.rows >= INTEGER_AMX_ROWS &&
+                           state->depth >= INTEGER_AMX_DEPTH && machine_may_use_tiles(machine);
   Blocks blocks = blocks_plan(&problem, machine);
   if (blocks.column_shares > 1 && problem.rows >= FEWEST_OWN_ROWS * machine->threads) {
     blocks.row_blocks = round_up(divide_up(problem.rows, blocks.most_rows), machine->threads);
     blocks.column_shares = 1;
+  }
+  // AMX is fast enough to feel each block's start and the lines around it.
+  if (state->linear.uses_amx) {
+    int64_t most = clamp_int((int64_t)machine->l2_bytes / 2 / row_bytes, 1, MOST_AMX_ROWS);
+    blocks.row_blocks =
+        min_int(blocks.row_blocks, round_up(divide_up(problem.rows, most),
+                                            divide_up(machine->threads, blocks.column_shares)));
   }
   // Each part of the columns lays its rows out again, so there are no more than the threads need.
   int64_t parts = divide_up(machine->threads, blocks.column_shares * blocks.row_blocks);
   state->blocks = blocks_cut(&problem, blocks.column_shares, blocks.row_blocks,
                              min_int(parts, blocks.column_parts), blocks.shared);
   step->private_size = kernels->scratch_size(state->blocks.most_rows, state->depth);
-  state->linear.uses_amx = HAS_FEATURE(machine, BYTE_DOT) && problem.rows >= INTEGER_AMX_ROWS &&
-                           state->depth >= INTEGER_AMX_DEPTH && machine_may_use_tiles(machine);
   step->variant = state->linear.uses_amx ? "amx_int8" : kernels->name;
   integer_tiling_bind(&state->tiling, step, machine, arena);
 }
