@@ -5,10 +5,11 @@
 
 typedef struct Range {
   double low, high;
+  double *means; // NULL, or one for each index of the last axis, of a value with several axes
 } Range;
 
 typedef struct Calibration {
-  // Runs the module on every sample, and widens the range of each of its f32 values.
+  // Runs the module on every sample, and fills the ranges of some f32 values. They start as zeros.
   Status (*measure)(const struct Calibration *calibration, Module *module, Value *const *values,
                     int count, Range *ranges);
 } Calibration;

@@ -7,9 +7,9 @@
 #include "passes/integer/calibration.h"
 #include "passes/integer/movement.h"
 #include "passes/integer/product.h"
+#include "passes/integer/weights.h"
 #include "passes/passes.h"
 
-#include <float.h>
 #include <math.h>
 
 // With less depth, quantising on the fly costs more than the product saves.
@@ -21,36 +21,9 @@
 typedef struct {
   const PassOptions *options;
   Map bytes;   // for each float constant and axis, its quantised form
+  Map losses;  // for each node whose weights became bytes, as in RoundedWeights
   Map signeds; // for passes/integer/product.h
 } Quantizer;
-
-// Symmetric, so that no zero point needs correcting. False if a weight is not finite.
-// No scale is below `least_share` of the largest.
-static bool quantize_columns(const Tensor *weights, int axis, float least_share, float *scales,
-                             int8_t *bytes) {
-  int64_t outer = type_span(&weights->type, 0, axis);
-  int64_t columns = weights->type.dims[axis];
-  int64_t inner = type_span(&weights->type, axis + 1, weights->type.rank);
-  const float *weight = weights->data;
-  bool finite = true;
-  for (int64_t i = 0; i < outer; i++)
-    for (int64_t column = 0; column < columns; column++)
-      for (int64_t j = 0; j < inner; j++, weight++) {
-        finite &= fabsf(*weight) <= FLT_MAX;
-        scales[column] = fabsf(*weight) > scales[column] ? fabsf(*weight) : scales[column];
-      }
-  float least = FLT_MIN;
-  for (int64_t column = 0; column < columns; column++)
-    least = fmaxf(least, scales[column] / INT8_MAX * least_share);
-  for (int64_t column = 0; column < columns; column++)
-    scales[column] = fmaxf(scales[column] / INT8_MAX, least);
-  weight = weights->data;
-  for (int64_t i = 0; finite && i < outer; i++)
-    for (int64_t column = 0; column < columns; column++)
-      for (int64_t j = 0; j < inner; j++)
-        *bytes++ = (int8_t)lrintf(*weight++ / scales[column]);
-  return finite;
-}
 
 static bool is_wanted(const Quantizer *quantizer, const Node *node) {
   if (!has_integer_form(node) || pass_keeps_float(quantizer->options, node))
@@ -60,28 +33,42 @@ static bool is_wanted(const Quantizer *quantizer, const Node *node) {
          type_count(weights) / weights->dims[linear_output_axis(node)] >= LEAST_DYNAMIC_DEPTH;
 }
 
+typedef struct {
+  Value *bytes, *scales; // the first is NULL if a weight is not finite
+  float *losses;
+} Rounded;
+
+static Rounded *round_weights(const Quantizer *quantizer, Module *module, const Tensor *weights,
+                              int axis) {
+  Arena *arena = quantizer->bytes.arena;
+  bool is_static = quantizer->options->calibration;
+  Type type = type_make(DTYPE_I8, weights->type.rank, weights->type.dims);
+  Type vector = TYPE_OF(DTYPE_F32, type.dims[axis]);
+  Rounded *rounded = ARENA_NEW(arena, Rounded);
+  Value *bytes = module_constant(module, tensor_create(module->arena, &type));
+  rounded->scales = module_constant(module, tensor_zeros(module->arena, &vector));
+  rounded->losses = is_static ? ARENA_ARRAY(arena, float, (size_t)type_span(&type, 0, 2)) : NULL;
+  if (quantize_columns(weights, axis, is_static ? LEAST_STATIC_SHARE : 0,
+                       (RoundedWeights){bytes->constant->data, rounded->scales->constant->data,
+                                        rounded->losses}))
+    rounded->bytes = bytes;
+  return rounded;
+}
+
 static void quantize_weights(Builder *builder, Quantizer *quantizer, Node *node) {
   const Value *weights = node->operands[LINEAR_WEIGHTS];
   int axis = linear_output_axis(node);
   int key[] = {weights->id, axis};
   void **slot = map_slot(&quantizer->bytes, key, sizeof key);
-  if (!*slot) {
-    Type type = type_make(DTYPE_I8, weights->type.rank, weights->type.dims);
-    Type vector = TYPE_OF(DTYPE_F32, type.dims[axis]);
-    Module *module = builder->module;
-    Value **parts = *slot = ARENA_ARRAY(quantizer->bytes.arena, Value *, 2);
-    Value *bytes = module_constant(module, tensor_create(module->arena, &type));
-    parts[1] = module_constant(module, tensor_zeros(module->arena, &vector));
-    if (quantize_columns(weights->constant, axis,
-                         quantizer->options->calibration ? LEAST_STATIC_SHARE : 0,
-                         parts[1]->constant->data, bytes->constant->data))
-      parts[0] = bytes;
-  }
-  Value **parts = *slot;
-  if (parts[0])
-    node_set_operand(node, LINEAR_WEIGHTS,
-                     BUILD(builder, OP_DEQUANTIZE, &((QuantizeAttributes){DTYPE_F32, axis}),
-                           parts[0], parts[1]));
+  if (!*slot)
+    *slot = round_weights(quantizer, builder->module, weights->constant, axis);
+  const Rounded *rounded = *slot;
+  if (!rounded->bytes)
+    return;
+  *map_slot(&quantizer->losses, &node->id, sizeof node->id) = rounded->losses;
+  node_set_operand(node, LINEAR_WEIGHTS,
+                   BUILD(builder, OP_DEQUANTIZE, &((QuantizeAttributes){DTYPE_F32, axis}),
+                         rounded->bytes, rounded->scales));
 }
 
 // Makes every product that is wanted one of byte weights.
@@ -168,6 +155,15 @@ static Status insert_round_trip(const Choice *choice, Graph *graph, Value *value
   return builder_finish(&builder);
 }
 
+// Makes up for what the rounding of the weights adds to the mean of each product of `value`.
+static void correct_biases(const Quantizer *quantizer, const Value *value, const double *means) {
+  for (const Use *use = value->uses; means && use; use = use->next) {
+    const float *losses = map_find(&quantizer->losses, &use->node->id, sizeof use->node->id);
+    if (losses && use->index == LINEAR_INPUT)
+      correct_bias(use->node, losses, means);
+  }
+}
+
 static Status quantize_statically(const Quantizer *quantizer, Module *module) {
   Arena *arena = quantizer->bytes.arena;
   Choice choice = {.is_chosen = ARENA_ARRAY(arena, bool, (size_t)module->value_count),
@@ -176,8 +172,15 @@ static Status quantize_statically(const Quantizer *quantizer, Module *module) {
   for (const Node *node = module->graph->yield->previous; node; node = node->previous)
     choose_operands(quantizer, &choice, node);
   Range *ranges = ARENA_ARRAY(arena, Range, (size_t)choice.values.count);
+  for (int i = 0; i < choice.values.count; i++) {
+    const Type *type = &choice.values.items[i]->type;
+    if (type->rank > 1 && type_dim(type, -1) > 0)
+      ranges[i].means = ARENA_ARRAY(arena, double, (size_t)type_dim(type, -1));
+  }
   const Calibration *calibration = quantizer->options->calibration;
   TRY(calibration->measure(calibration, module, choice.values.items, choice.values.count, ranges));
+  for (int i = 0; i < choice.values.count; i++)
+    correct_biases(quantizer, choice.values.items[i], ranges[i].means);
   for (int i = 0; i < choice.values.count; i++)
     TRY(insert_round_trip(&choice, module->graph, choice.values.items[i], ranges[i]));
   return fuse_integer(module, quantizer->options);
@@ -200,7 +203,7 @@ Status quantize_model(Module *module, const PassOptions *options) {
                ? status_error("calibration needs --target cpu; for opencl only weights become int8")
                : STATUS_OK;
   Arena *arena = arena_create(module->arena);
-  Status status = quantize_all(&(Quantizer){options, {arena}, {arena}}, module);
+  Status status = quantize_all(&(Quantizer){options, {arena}, {arena}, {arena}}, module);
   arena_destroy(arena);
   return status;
 }

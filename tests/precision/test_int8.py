@@ -100,6 +100,38 @@ def test_calibrated_model_is_close(tools, name):
     assert worst_error(ours, exact) < 1.25 * worst_error(theirs, exact)
 
 
+def error_of_uneven_weights(tools, layer, weights, x, calibrates):
+    """The first weight of each column is 127, so that the others round to whole numbers."""
+    shape, dims, listed = (",".join(map(str, a)) for a in (x.shape, weights.shape, weights.flat))
+    layer = layer.replace("W", f"f32[{dims}] [{listed}]")
+    model = f"input %x: f32[{shape}]\n%y = {layer}\noutput %y\n"
+    samples = tools.path(".npy")
+    np.save(samples, x)
+    flags = ["--precision", "int8", *(["--calibrate", samples] if calibrates else [])]
+    ours = tools.run(tools.compile(model, *flags), {"x": x})["y"]
+    return abs(ours - tools.run(tools.compile(model), {"x": x})["y"]).max()
+
+
+@pytest.mark.parametrize(
+    ("layer", "shape", "order"),
+    [
+        ("matmul(%x, W)", (3, 8), lambda w: w.T),
+        ("conv(%x, W) {groups=2}", (1, 2, 2, 16), lambda w: w[:, :, None, None]),
+    ],
+)
+def test_calibration_corrects_the_bias(tools, layer, shape, order):
+    weights = np.c_[np.full(4, 127), np.outer([1, 2, 3, 4], np.full(7, 0.1))]
+    x = np.zeros(shape, np.float32) + np.arange(255, 0, -16, np.float32)[: shape[-1]]
+    assert error_of_uneven_weights(tools, layer, order(weights), x, True) < 0.1
+
+
+def test_rounding_keeps_the_sum_of_a_kernel(tools):
+    weights = np.full((2, 4, 3, 3), 1 / 3)
+    weights[:, 0] = 127
+    x = np.ones((1, 4, 4, 4), np.float32)
+    assert error_of_uneven_weights(tools, "conv(%x, W)", weights, x, False) < 0.01
+
+
 @pytest.mark.parametrize("name", ["inception_v3", "bert", "deepspeech_unrolled"])
 def test_uncalibrated_model_is_close(tools, name):
     model = small_network(name)
