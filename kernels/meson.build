@@ -138,6 +138,7 @@ foreach isa, flags : instruction_sets
     'cpu/integer/finish.c',
     'cpu/integer/map.c',
     'cpu/integer/requantize.c',
+    'cpu/integer/scaling.c',
     include_directories: includes,
     c_args: lean_flags + flags + ['-DISA_SUFFIX=' + isa, '-DBUILD_' + isa.to_upper(), '-Wno-psabi'],
   )

@@ -37,6 +37,7 @@ compiler_sources += files(
   'integer/quantize_model.c',
   'integer/quantized.c',
   'integer/recognize_integer.c',
+  'integer/scaling.c',
   'integer/weights.c',
   'layout/gather_windows.c',
   'layout/permute_layout.c',

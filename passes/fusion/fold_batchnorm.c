@@ -9,6 +9,7 @@
 // Channels must be last, as they are after permute-layout. A batch norm that cannot fold becomes a
 // multiplication and an addition. Parallel branches, each with its batch norm, become one
 // convolution: see merge_branches.h.
+#include "interp/fold.h"
 #include "passes/common/channel_lines.h"
 #include "passes/common/order.h"
 #include "passes/common/query.h"
@@ -189,6 +190,13 @@ static bool has_large_mean(const Value *mean, const Value *variance) {
   return false;
 }
 
+// Quantisers store a batch norm's vectors as integers too.
+static Value *dequantized_if_constant(Value *vector) {
+  Node *node = value_producer(vector, OP_DEQUANTIZE);
+  Value *folded;
+  return node && fold_node_always(node, &folded) ? folded : vector;
+}
+
 static bool expand_batch_norm(Builder *builder, Node *node) {
   const BatchNormAttributes *norm = node->attributes;
   Value *x = node->operands[0];
@@ -197,7 +205,7 @@ static bool expand_batch_norm(Builder *builder, Node *node) {
   DType dtype = is_wide_float(x->type.dtype) ? x->type.dtype : DTYPE_F32;
   Value *wide[5];
   for (int i = 0; i < COUNT_OF(wide); i++)
-    wide[i] = build_cast(builder, node->operands[i], dtype);
+    wide[i] = build_cast(builder, i ? dequantized_if_constant(node->operands[i]) : x, dtype);
   Value *variance = build_with_scalar(builder, OP_ADD, wide[4], norm->epsilon);
   Value *scale = build_binary(builder, OP_DIV, wide[1], build_unary(builder, OP_SQRT, variance));
   Value *shift = wide[2];

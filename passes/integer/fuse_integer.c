@@ -2,6 +2,7 @@
 //
 //   quantize(relu(conv(dequantize(x), dequantize(w))))   =>   integer_conv(x, w)
 //   quantize(add(dequantize(a), dequantize(b)))          =>   integer_add(a, b), or a's residual
+//   quantize(batch_norm(dequantize(x)))                  =>   integer_conv(x, one tap), depthwise
 //   quantize(sigmoid(dequantize(x)))                     =>   lookup(x, table)
 //   integer_mul(x, lookup(x, table))                     =>   lookup(x, another table)
 //   quantize(reshape(dequantize(x)))                     =>   reshape(x)
@@ -13,6 +14,7 @@
 #include "passes/common/rewrite.h"
 #include "passes/integer/movement.h"
 #include "passes/integer/product.h"
+#include "passes/integer/scaling.h"
 #include "passes/passes.h"
 
 #include <string.h>
@@ -188,6 +190,9 @@ static Value *build_integer(Builder *builder, Map *cache, const Destination *des
   if (!node)
     return NULL;
   builder->origin = node->origin;
+  Value *scaled = build_integer_scaling(builder, destination);
+  if (scaled)
+    return scaled;
   if (node->op == OP_ADD || node->op == OP_SUB || node->op == OP_MUL)
     return build_arithmetic(builder, node, destination);
   if (node->op == OP_AVERAGE_POOL)

@@ -220,6 +220,16 @@ KERNEL_TEST(integer, depthwise, 80) {
                                PICK_FROM(trial, 6, 30), 5});
 }
 
+KERNEL_TEST(integer, scaling, 20) {
+  int64_t channels = PICK_FROM(trial, 2, 24, 64, 150);
+  check_linear(trial, (LinearCase){OP_INTEGER_CONV,
+                                   "integer_depthwise",
+                                   TYPE_OF(pick_bytes(trial), pick(trial, 1, 2), pick(trial, 1, 20),
+                                           pick(trial, 1, 20), channels),
+                                   TYPE_OF(DTYPE_I8, channels, 1, 1, 1),
+                                   {.groups = channels}});
+}
+
 KERNEL_TEST(integer, depthwise_3x3, 30) {
   int64_t channels = PICK_FROM(trial, 20, 32, 112, 132);
   LinearCase c = {

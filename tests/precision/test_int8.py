@@ -148,6 +148,23 @@ def check_stays_in_integers(tools, model, inputs):
     assert abs(tools.run(tools.compile(model), inputs)["y"].astype(int) - expected).max() <= 1
 
 
+@pytest.mark.parametrize("shape", [(2, 5, 7, 6), (2, 30, 6)])
+def test_unfolded_batch_norm_runs_in_integers(tools, shape):
+    model = f"""
+    input %x: u8[{",".join(map(str, shape))}]
+    %a = dequantize(%x, 0.03, u8[] [100]) {{to=f32}}
+    %scale = dequantize(i8[6] [127, -90, 0, 1, 30, -5], 0.01) {{to=f32}}
+    %shift = dequantize(i32[6] [0, 900, 2000, -700, 1, 5000], 0.0003) {{to=f32}}
+    %variance = add(f32[6] [1, 0.5, 2, 1e12, 1e-4, 3], 0.0)
+    %b = batch_norm(%a, %scale, %shift, f32[6] random(1), %variance) {{axis={len(shape) - 1}}}
+    %c = relu(%b)
+    %y = quantize(%c, 0.02, u8[] [10]) {{to=u8}}
+    output %y
+    """
+    x = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    check_stays_in_integers(tools, model, {"x": x})
+
+
 @pytest.mark.parametrize(
     ("kernel", "strides"), [("4,4", "2, 2"), ("3,3", "2, 2"), ("5,2", "3, 1"), ("3,2", "1, 1")]
 )

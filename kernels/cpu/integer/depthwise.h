@@ -28,3 +28,6 @@ typedef struct IntegerDepthwiseKernels {
   // The block is whole lines of one image, and starts at a panel.
   void (*convolve)(const IntegerDepthwise *depthwise, const IntegerBlock *block, void *scratch);
 } IntegerDepthwiseKernels;
+
+// For a single tap without stride or padding, on pixels that are evenly spaced over all images.
+ISA_DECLARE(IntegerDepthwiseKernels, integer_scaling_kernels);

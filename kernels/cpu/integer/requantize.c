@@ -43,7 +43,8 @@ INLINE ptrdiff_t place(int folds, ptrdiff_t i, int64_t stride) {
 INLINE IntVector round_roughly(ByteResult result, bool fits_32_bits, Vector value) {
   (void)fits_32_bits;
 #if defined(BUILD_NEON)
-  value = fits_32_bits ? value : vmaxnmq_f32(value, vector_splat((float)result.low));
+  if (!fits_32_bits)
+    value = vmaxnmq_f32(value, vector_splat((float)result.low));
   return result.half_away ? vcvtaq_s32_f32(value) : vcvtnq_s32_f32(value);
 #elif defined(BUILD_AVX2) || defined(BUILD_AVX512)
   value = fits_32_bits ? value : vector_at_most(value, vector_splat((float)result.high));

@@ -87,6 +87,10 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
   state->kernels = is_3x3      ? kernels->depthwise_3x3
                    : has_zeros ? kernels->widening_depthwise
                                : kernels->depthwise;
+  if (conv_is_pointwise(shape) && view_has_layout(step->operands[LINEAR_INPUT], LAYOUT_ROWS)) {
+    state->kernels = ISA_SELECT(integer_scaling_kernels, machine->isa);
+    state->linear.windows.strides[2] = view_row_stride(step->operands[LINEAR_INPUT]);
+  }
   state->depthwise = plan_cells(y, x, state->kernels->cell_taps);
   pack_weights(state, step->operands[LINEAR_WEIGHTS]->data, is_3x3, arena);
 
