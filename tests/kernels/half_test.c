@@ -61,6 +61,26 @@ KERNEL_TEST(half, conv, 40) {
   CHECK(trial, y, .kind = "conv", .tolerance = 1e-4);
 }
 
+// Lines long enough for AMX to read the windows in place. The stride keeps Cook-Toom tiles away.
+KERNEL_TEST(half, patches, 12) {
+  int64_t groups = PICK_FROM(trial, 1, 1, 2);
+  int64_t kernel[] = {PICK_FROM(trial, 2, 3), PICK_FROM(trial, 2, 3, 3)};
+  int64_t stride = pick(trial, 1, 2);
+  ConvAttributes attributes = {
+      {INTS(2, stride), INTS(pick(trial, 1, 2), 1),
+       INTS(pick(trial, 0, 2), pick(trial, 0, 1), pick(trial, 0, 2), pick(trial, 0, 1))},
+      groups,
+      pick_activation(trial)};
+  int64_t channels = PICK_FROM(trial, 32, 32, 64);
+  Value *x = coarse_input(trial, TYPE_OF(DTYPE_F32, 1, pick(trial, 24, 30),
+                                         stride * pick(trial, 9, 12), groups * channels));
+  Value *weights = coarse_weights(
+      trial, TYPE_OF(DTYPE_F32, groups * PICK_FROM(trial, 17, 40), channels, kernel[0], kernel[1]));
+  trial->options.precision = PRECISION_BF16;
+  Value *y = build_linear(trial, OP_CONV, &attributes, x, weights);
+  CHECK(trial, y, .kind = "conv", .tolerance = 1e-4);
+}
+
 // Every term of a sum is as large as it can be, and rows lie far outside f16's range, or inside.
 KERNEL_TEST(half, sums_do_not_overflow, 8) {
   enum { ROWS = 9, DEPTH = 700 };

@@ -80,6 +80,18 @@ INLINE void store_rounded(uint16_t *row, uint64_t k, Vector x, float factor) {
   (void)factor;
 }
 
+// Rounds two vectors to neighbouring elements of one step.
+INLINE void store_rounded_pair(uint16_t *target, Vector first, Vector second) {
+#if defined(BUILD_AVX512)
+  Vector rounded;
+  __asm__("vcvtne2ps2bf16 %1, %2, %0" : "=v"(rounded) : "v"(first), "v"(second));
+  memcpy(target, &rounded, sizeof rounded);
+#else
+  store_rounded(target, 0, first, 1);
+  store_rounded(target, LANES, second, 1);
+#endif
+}
+
 // Rounds `count` floats to the row's elements from `done` on, a multiple of LANES.
 INLINE void round_run(const float *source, int64_t count, float factor, uint16_t *row,
                       uint64_t done) {
@@ -87,13 +99,8 @@ INLINE void round_run(const float *source, int64_t count, float factor, uint16_t
 #if defined(BUILD_AVX512)
   if (STEP_DEPTH == 2 * LANES && done % STEP_DEPTH == 0)
     for (uint16_t *target = row + done * GROUP_ROWS; k + STEP_DEPTH <= count;
-         k += STEP_DEPTH, target += STEP_ELEMENTS) {
-      Vector rounded;
-      __asm__("vcvtne2ps2bf16 %1, %2, %0"
-              : "=v"(rounded)
-              : "v"(vector_load(source + k)), "v"(vector_load(source + k + LANES)));
-      vector_store((float *)target, rounded);
-    }
+         k += STEP_DEPTH, target += STEP_ELEMENTS)
+      store_rounded_pair(target, vector_load(source + k), vector_load(source + k + LANES));
 #endif
   for (; k + LANES <= count; k += LANES)
     store_rounded(row, done + (uint64_t)k, vector_load(source + k), factor);

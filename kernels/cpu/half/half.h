@@ -7,9 +7,18 @@
 #pragma once
 
 #include "kernels/cpu/matrix/matrix.h"
+#include "kernels/cpu/window/depthwise.h"
 
 // The depth of a panel is padded with zeros to a multiple of this.
 #define HALF_DEPTH_MULTIPLE 32
+
+// The input of a convolution over at most two axes, and the result at which a product starts.
+typedef struct HalfWindows {
+  const float *data;
+  DepthwiseAxis y, x;
+  int64_t image_stride, line_stride, pixel_stride, channels;
+  int64_t first;
+} HalfWindows;
 
 typedef struct HalfKernels {
   const char *name;
@@ -20,6 +29,9 @@ typedef struct HalfKernels {
   // Takes `narrow` weights from the start of a panel, with one scale for each column and no zero
   // point. `scratch` is aligned to 64 bytes.
   void (*multiply)(const MatrixProduct *product, void *scratch);
+  // May be NULL. The same, but it rounds each pixel only once, and ignores the product's input.
+  // False, with nothing done, where `multiply` is the better way.
+  bool (*convolve)(const MatrixProduct *product, const HalfWindows *windows, void *scratch);
 } HalfKernels;
 
 // Each is built for its own CPUs alone. The first takes STORAGE_F16, and the others

@@ -6,10 +6,10 @@
 #include "kernels/cpu/integer/amx.h"
 
 #include "kernels/cpu/vector/amx.h"
+#include "kernels/cpu/window/patch.h"
 
 #define SIDE ((int64_t)2 * AMX_ROWS)
 #define SUMS_ROW_BYTES (SIDE * (int64_t)sizeof(int32_t))
-#define MOST_RUNS 7
 #define STRIP_PANELS 4
 // Gathering a tile of input takes about as long as this many of its multiplications.
 #define GATHER_COST 3
@@ -17,17 +17,16 @@
 typedef struct {
   int32_t sums[2][SIDE][SIDE];
   // The last weights of each run, after zeros for the depth that the step before took.
-  int8_t tails[MOST_RUNS][STRIP_PANELS][AMX_BYTES];
+  int8_t tails[MOST_PATCH_RUNS][STRIP_PANELS][AMX_BYTES];
 } Scratch;
 
 _Static_assert(sizeof(Scratch) + AMX_BYTES <= AMX_SCRATCH_BYTES, "with room to reach back");
 
-// Each row is some runs of bytes. Of each `pitch` rows, only the first `width` have results.
+// Each row is some runs of bytes.
 typedef struct {
   const uint8_t *data;
-  int64_t count, stride;
-  int64_t runs, run_bytes, run_offsets[MOST_RUNS];
-  int64_t width, pitch, first_cell; // of the first row, in its line
+  Patch patch;
+  int64_t stride, runs, run_bytes, run_offsets[MOST_PATCH_RUNS];
   const int32_t *row_sums;
 } Rows;
 
@@ -35,7 +34,8 @@ typedef struct {
 typedef struct {
   IntegerBlock block; // from the next result on
   IntegerSums sums;
-  int64_t left, cell;
+  int64_t left;
+  PatchCursor cursor;
 } Pending;
 
 typedef struct {
@@ -60,17 +60,16 @@ static void finish_rows(Job *job, int64_t count) {
   if (job->residual.data)
     prefetch_rows(&job->residual, fetched, false);
   while (count > 0 && pending->left > 0) {
-    int64_t taken = min_int(pending->left, max_int(count, job->step_rows));
-    pending->block.rows = clamp_int(rows->width - pending->cell, 0, taken);
+    int64_t before = pending->cursor.result;
+    int64_t taken = patch_advance(&rows->patch, &pending->cursor, max_int(count, job->step_rows),
+                                  pending->left);
+    pending->block.rows = pending->cursor.result - before;
     if (pending->block.rows)
       VECTOR_NAME(integer_finish_kernels).finish(&pending->block, &pending->sums);
-    if (pending->cell + taken >= rows->width)
-      taken = min_int(pending->left, rows->pitch - pending->cell);
     pending->block.row += pending->block.rows;
     pending->sums.data += taken * SIDE;
     if (pending->sums.row_sums)
       pending->sums.row_sums += taken;
-    pending->cell = pending->cell + taken == rows->pitch ? 0 : pending->cell + taken;
     pending->left -= taken;
     count -= taken;
   }
@@ -82,10 +81,9 @@ INLINE Pending pending_at(const Job *job, int64_t row, int64_t column) {
   Pending pending = {job->product->block,
                      {NULL, SIDE, job->product->column_sums + column,
                       .row_sums = rows->row_sums ? rows->row_sums + row : NULL},
-                     min_int(SIDE, rows->count - row),
-                     (rows->first_cell + row) % rows->pitch};
-  pending.block.row += (rows->first_cell + row) / rows->pitch * rows->width +
-                       min_int(pending.cell, rows->width) - rows->first_cell;
+                     min_int(SIDE, rows->patch.rows - row),
+                     patch_seek(&rows->patch, row)};
+  pending.block.row += pending.cursor.result;
   pending.block.column += column;
   pending.block.columns = min_int(SIDE, pending.block.columns - column);
   return pending;
@@ -130,8 +128,8 @@ static void multiply_square(Job *job, int64_t row, int64_t column) {
   const Rows *rows = &job->rows;
   Pending next = pending_at(job, row, column);
   aim_at_results(job, &next);
-  int64_t upper = min_int(row, rows->count - AMX_ROWS);
-  int64_t lower = min_int(rows->count - AMX_ROWS - upper, AMX_ROWS);
+  int64_t upper = min_int(row, rows->patch.rows - AMX_ROWS);
+  int64_t lower = min_int(rows->patch.rows - AMX_ROWS - upper, AMX_ROWS);
   int64_t stride = rows->stride;
   int64_t tail = rows->run_bytes % AMX_ROW_BYTES;
   int64_t panel = column / PANEL_WIDTH;
@@ -187,7 +185,7 @@ static void multiply(const IntegerProduct *product, const Rows *rows, void *scra
   Job job = {product, *rows, scratch, rows->runs * rows->run_bytes * PANEL_WIDTH};
   // Each call of the epilogue has its price, so only the slow one is spread over two steps.
   job.step_rows = steps > 1 && product->block.epilogue->residual ? AMX_ROWS : SIDE;
-  job.lines_ahead = divide_up(2 * AMX_BYTES / CACHE_LINE, divide_up(rows->count, SIDE));
+  job.lines_ahead = divide_up(2 * AMX_BYTES / CACHE_LINE, divide_up(rows->patch.rows, SIDE));
   amx_start();
   for (Span columns = {0}; columns.end < product->block.columns; columns.begin = columns.end) {
     columns.end =
@@ -196,7 +194,7 @@ static void multiply(const IntegerProduct *product, const Rows *rows, void *scra
                     ? product->weights + columns.end / PANEL_WIDTH * job.panel_bytes
                     : product->next_weights;
     copy_tails(&job, columns);
-    for (int64_t row = 0; row < rows->count; row += SIDE)
+    for (int64_t row = 0; row < rows->patch.rows; row += SIDE)
       for (int64_t column = columns.begin; column < columns.end; column += SIDE)
         multiply_square(&job, row, column);
   }
@@ -206,10 +204,9 @@ static void multiply(const IntegerProduct *product, const Rows *rows, void *scra
 
 void integer_amx_multiply(const IntegerProduct *product, const uint8_t *rows, int64_t stride,
                           const int32_t *row_sums, void *scratch) {
-  int64_t count = product->block.rows;
   multiply(product,
-           &(Rows){rows, count, stride, 1, round_up(product->depth, DEPTH_UNIT), .width = count,
-                   .pitch = count, .row_sums = row_sums},
+           &(Rows){rows, patch_of_rows(product->block.rows), stride, 1,
+                   round_up(product->depth, DEPTH_UNIT), .row_sums = row_sums},
            scratch);
 }
 
@@ -229,26 +226,9 @@ static void copy_lines(const IntegerBlock *block, int64_t image, int64_t top, in
   (&(IntegerBlock){&windows, .rows = lines}, target, cells * windows.channels);
 }
 
-// The rows of a patch have a run for each line of the kernel. One line's padding at the right is
-// the next one's at the left.
-static Rows plan_patch(const IntegerBlock *block) {
-  const DepthwiseAxis *x = &block->input->axes[2];
-  int64_t reach = (x->output - 1) * x->stride + x->kernel;
-  int64_t cells = max_int(reach - x->pad_start, min_int(reach, x->input + x->pad_start));
-  Rows rows = {.stride = x->stride * block->input->channels,
-               .runs = block->input->axes[1].kernel,
-               .run_bytes = x->kernel * block->input->channels,
-               .width = x->output,
-               .pitch = max_int(divide_up(cells, x->stride), x->output),
-               .first_cell = block->row % x->output};
-  int64_t last = rows.first_cell + block->rows - 1;
-  rows.count = block->rows + last / rows.width * (rows.pitch - rows.width);
-  return rows;
-}
-
 static bool patch_pays(const IntegerProduct *product, const Rows *rows) {
   int64_t gathered = product->block.rows * divide_up(product->depth, AMX_ROW_BYTES);
-  int64_t steps = rows->count * rows->runs * divide_up(rows->run_bytes, AMX_ROW_BYTES);
+  int64_t steps = rows->patch.rows * rows->runs * divide_up(rows->run_bytes, AMX_ROW_BYTES);
   return (steps - gathered) * divide_up(product->block.columns, PANEL_WIDTH) <
          gathered * GATHER_COST;
 }
@@ -256,32 +236,24 @@ static bool patch_pays(const IntegerProduct *product, const Rows *rows) {
 bool integer_amx_convolve(const IntegerProduct *product, uint8_t *patch, int64_t room,
                           void *scratch) {
   const IntegerBlock *block = &product->block;
-  const DepthwiseAxis *axes = block->input->axes;
-  const DepthwiseAxis *y = &axes[1];
-  int64_t pixels = y->output * axes[2].output;
-  int64_t image = block->row / pixels;
-  if (product->depth == block->input->channels || block->epilogue->weight_zeros ||
-      axes[0].kernel * axes[0].output > 1 || axes[0].pad_start || axes[2].dilation > 1 ||
-      axes[2].pad_start < 0 || y->kernel > MOST_RUNS ||
-      (block->row + block->rows - 1) / pixels > image)
+  const DepthwiseAxis *z = &block->input->axes[0];
+  const DepthwiseAxis *y = &block->input->axes[1];
+  const DepthwiseAxis *x = &block->input->axes[2];
+  int64_t channels = block->input->channels;
+  Rows rows = {patch, .stride = x->stride * channels, y->kernel, x->kernel * channels};
+  if (product->depth == channels || block->epilogue->weight_zeros || z->kernel * z->output > 1 ||
+      z->pad_start || rows.run_bytes % DEPTH_UNIT ||
+      !patch_plan(y, x, block->row, block->rows, &rows.patch) || !patch_pays(product, &rows))
     return false;
-  Rows rows = plan_patch(block);
-  // The lines of each phase of the stride lie together, and a further one gives the last its
-  // padding.
-  int64_t reach = (y->kernel - 1) * y->dilation;
-  int64_t phases = min_int(y->stride, reach + 1);
-  int64_t lines = divide_up(rows.first_cell + rows.count, rows.pitch) + reach / y->stride + 1;
-  int64_t line_bytes = rows.pitch * rows.stride;
-  if (rows.run_bytes % DEPTH_UNIT || rows.run_bytes > line_bytes || !patch_pays(product, &rows) ||
-      phases * lines > (room - GATHER_SLACK) / line_bytes)
+  int64_t lines = rows.patch.lines;
+  int64_t line_bytes = rows.patch.pitch * rows.stride;
+  if (rows.patch.phases * lines > (room - GATHER_SLACK) / line_bytes)
     return false;
-  int64_t top = block->row % pixels / rows.width * y->stride - y->pad_start;
-  for (int64_t phase = 0; phase < phases; phase++)
-    copy_lines(block, image, top + phase, lines, rows.pitch * axes[2].stride,
-               patch + phase * lines * line_bytes);
-  for (int64_t run = 0, line = 0; run < rows.runs; run++, line += y->dilation)
-    rows.run_offsets[run] = (line % y->stride * lines + line / y->stride) * line_bytes;
-  rows.data = patch + rows.first_cell * rows.stride;
+  for (int64_t phase = 0; phase < rows.patch.phases; phase++)
+    copy_lines(block, block->row / (y->output * x->output), rows.patch.top + phase, lines,
+               rows.patch.pitch * x->stride, patch + phase * lines * line_bytes);
+  for (int64_t run = 0; run < rows.runs; run++)
+    rows.run_offsets[run] = patch_run_start(&rows.patch, y, run) * rows.stride;
   multiply(product, &rows, scratch);
   return true;
 }

@@ -32,8 +32,9 @@ INLINE void amx_stop(void) {
 #define AMX_LOAD_ROWS(tile, source, stride)                                                        \
   AMX_MOVE("tileloadd (%0,%1,1), %%tmm" #tile, source, stride)
 // For what is read once, and should not displace the rest from the nearest cache.
-#define AMX_STREAM(tile, source)                                                                   \
-  AMX_MOVE("tileloaddt1 (%0,%1,1), %%tmm" #tile, source, AMX_ROW_BYTES)
+#define AMX_STREAM(tile, source) AMX_STREAM_ROWS(tile, source, AMX_ROW_BYTES)
+#define AMX_STREAM_ROWS(tile, source, stride)                                                      \
+  AMX_MOVE("tileloaddt1 (%0,%1,1), %%tmm" #tile, source, stride)
 #define AMX_STORE(tile, target, stride)                                                            \
   AMX_MOVE("tilestored %%tmm" #tile ", (%0,%1,1)", target, stride)
 // The input is [16 rows][32], and the weights are [16][16 columns][2].
@@ -54,6 +55,11 @@ INLINE void amx_start(void) {
 INLINE void amx_stop(void) {
 }
 
+static inline void amx_load(IntVector *tile, const void *source, int64_t stride) {
+  for (int row = 0; row < AMX_ROWS; row++)
+    memcpy(tile + row, (const char *)source + row * stride, AMX_ROW_BYTES);
+}
+
 static inline void amx_store(const IntVector *tile, void *target, int64_t stride) {
   for (int row = 0; row < AMX_ROWS; row++)
     memcpy((char *)target + row * stride, tile + row, AMX_ROW_BYTES);
@@ -71,7 +77,9 @@ static inline void amx_add_bf16(IntVector *sums, const IntVector *input, const I
 
 #define AMX_ZERO(tile) memset(amx_tiles[tile], 0, AMX_BYTES)
 #define AMX_LOAD(tile, source) memcpy(amx_tiles[tile], source, AMX_BYTES)
+#define AMX_LOAD_ROWS(tile, source, stride) amx_load(amx_tiles[tile], source, stride)
 #define AMX_STREAM AMX_LOAD
+#define AMX_STREAM_ROWS AMX_LOAD_ROWS
 #define AMX_STORE(tile, target, stride) amx_store(amx_tiles[tile], target, stride)
 #define AMX_ADD_BF16(sums, input, weights)                                                         \
   amx_add_bf16(amx_tiles[sums], amx_tiles[input], amx_tiles[weights])

@@ -1,4 +1,5 @@
 // Direct convolution: one matrix product for each group, whose rows point into the input.
+#include "runtime/steps/conv/depthwise.h"
 #include "runtime/steps/conv/weights.h"
 #include "runtime/steps/matrix/linear.h"
 #include "runtime/steps/matrix/product.h"
@@ -45,6 +46,22 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
                       : product_variant(&conv->product, "direct", "direct, paired");
 }
 
+// False unless 16-bit kernels did the product straight from the image.
+static bool convolve_halves(const Conv *conv, const float *input, int64_t row,
+                            const MatrixProduct *product, void *scratch) {
+  const HalfKernels *half = conv->product.half;
+  const ConvShape *shape = &conv->windows.shape;
+  const WindowAxis *z = &shape->axes[0];
+  return half && half->convolve && conv->weights.taps > 1 && z->kernel * z->output == 1 &&
+         !z->pad_start &&
+         half->convolve(product,
+                        &(HalfWindows){input + product->segment_offset,
+                                       depthwise_axis(shape->axes[1]),
+                                       depthwise_axis(shape->axes[2]), shape->image_stride,
+                                       shape->strides[1], shape->strides[2], shape->channels, row},
+                        scratch);
+}
+
 static void run_block(void *context, int64_t index, int thread) {
   const Run *run = context;
   const Conv *conv = run->step->state;
@@ -77,7 +94,8 @@ static void run_block(void *context, int64_t index, int thread) {
     int64_t next =
         columns.next < end ? columns.next : blocks_next_column(&conv->product.blocks, index);
     product_set_weights(&product, &run->weights, column * depth, next * depth);
-    product_multiply(&conv->product, &product, columns.first, scratch + conv->table_bytes);
+    if (!convolve_halves(conv, input->data, block.row, &product, scratch + conv->table_bytes))
+      product_multiply(&conv->product, &product, columns.first, scratch + conv->table_bytes);
     column = columns.next;
   }
 }
