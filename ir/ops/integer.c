@@ -17,7 +17,8 @@ const Schema integer_linear_schema =
            FIELD(IntegerLinearAttributes, product_low, INT),
            FIELD(IntegerLinearAttributes, product_high, INT),
            FIELD(IntegerLinearAttributes, product_scale, FLOAT),
-           FIELD_OF(IntegerLinearAttributes, residual, STRUCT, &term_schema));
+           FIELD_OF(IntegerLinearAttributes, residual, STRUCT, &term_schema),
+           FIELD(IntegerLinearAttributes, small_weights, BOOL));
 
 const Schema integer_binary_schema =
     SCHEMA(IntegerBinaryAttributes, FIELD_OF(IntegerBinaryAttributes, a, STRUCT, &term_schema),

@@ -39,6 +39,7 @@ typedef struct IntegerLinearAttributes {
   int64_t product_low, product_high;
   double product_scale;
   IntegerTerm residual;
+  bool small_weights; // promises that none is beyond INTEGER_SMALL_WEIGHT, in either direction
 } IntegerLinearAttributes;
 
 // The first four operands are the LINEAR_ ones.
@@ -87,6 +88,8 @@ typedef struct QuantizeDynamicAttributes {
 // clang-format on
 
 #define LOOKUP_ENTRIES 256
+// Two products of such a weight and an unsigned byte fit 16 bits.
+#define INTEGER_SMALL_WEIGHT 64
 // With more depth, a sum of products of bytes could overflow 32 bits.
 #define INTEGER_MOST_DEPTH 32768
 // Bounds `product_low` and `product_high`, so that f32 holds them with room for rounding.

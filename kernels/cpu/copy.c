@@ -143,17 +143,18 @@ INLINE void transpose_small_tile(const char *source, int64_t source_stride, char
     quad_store(target, rows[i]);
 }
 
+// Four by four elements of 8 bytes.
 INLINE void transpose_long_tile(const char *source, int64_t source_stride, char *target,
                                 int64_t target_stride) {
-  uint64_t rows[4][4];
   UNROLL
-  for (int i = 0; i < 16; i++)
-    memcpy(&rows[i % 4][i / 4], source + i / 4 * source_stride + i % 4 * sizeof **rows,
-           sizeof **rows);
-  UNROLL
-  for (int i = 0; i < 16; i++)
-    memcpy(target + i / 4 * target_stride + i % 4 * sizeof **rows, &rows[i / 4][i % 4],
-           sizeof **rows);
+  for (int64_t i = 0; i < 4; i++) {
+    int64_t row = i / 2 * 2, column = i % 2 * 2;
+    const char *from = source + column * source_stride + row * 8;
+    char *to = target + row * target_stride + column * 8;
+    Quad a = quad_load(from), b = quad_load(from + source_stride);
+    quad_store(to, QUAD_SHUFFLE(a, b, 0, 1, 4, 5));
+    quad_store(to + target_stride, QUAD_SHUFFLE(a, b, 2, 3, 6, 7));
+  }
 }
 
 // The side of the tile for elements other than words.

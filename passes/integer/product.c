@@ -6,6 +6,7 @@
 #include "passes/fusion/fuse_inputs.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 // A residual is added to a product that is rounded this many times finer than the result.
 #define FINE_STEPS 256
@@ -123,6 +124,16 @@ static Value *signed_weights(Builder *builder, Map *cache, Value *bytes, int col
   return *slot = weights;
 }
 
+// As quantisers make them with a "reduced range". It does not matter to tiny products.
+static bool are_small(const Tensor *weights) {
+  enum { FEWEST_WEIGHTS = 1024 };
+  int64_t count = weights ? tensor_count(weights) : 0;
+  for (int64_t i = 0; i < count; i++)
+    if (abs(((const int8_t *)weights->data)[i]) > INTEGER_SMALL_WEIGHT)
+      return false;
+  return count >= FEWEST_WEIGHTS;
+}
+
 // Adds the weights, whose scales are multiplied by `factor`, and the input to the other operands.
 static Value *build_product(Builder *builder, Map *cache, const Node *linear, IntegerInput input,
                             double factor, IntegerLinearAttributes attributes, Value **operands) {
@@ -140,6 +151,7 @@ static Value *build_product(Builder *builder, Map *cache, const Node *linear, In
   operands[INTEGER_WEIGHT_ZEROS] = is_filled_with(zero_points, 0) ? NULL : zero_points;
   operands[LINEAR_WEIGHTS] =
       signed_weights(builder, cache, weights->operands[QUANTIZE_INPUT], linear_output_axis(linear));
+  attributes.small_weights = are_small(operands[LINEAR_WEIGHTS]->constant);
   operands[LINEAR_INPUT] = input.bytes;
   operands[INTEGER_INPUT_ZERO] = input.zero_point;
   int64_t pads[2 * MAX_RANK];

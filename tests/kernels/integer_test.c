@@ -303,7 +303,7 @@ KERNEL_TEST(integer, matmul, 80) {
                                    TYPE_OF(DTYPE_I8, pick(trial, 1, 140), depth)});
 }
 
-KERNEL_TEST(integer, plain_sums, 20) {
+KERNEL_TEST(integer, plain_sums, 40) {
   int64_t depth = PICK_FROM(trial, 7, 64, 301);
   int64_t columns = pick(trial, 1, 70);
   Type input = TYPE_OF(pick_bytes(trial), PICK_FROM(trial, 1, 9, 40), depth);
@@ -312,7 +312,12 @@ KERNEL_TEST(integer, plain_sums, 20) {
       [INTEGER_SCALES] = trial_constant(trial, TYPE_OF(DTYPE_F64, columns), 1, 1),
       [INTEGER_WEIGHT_ZEROS] = any_bytes(trial, TYPE_OF(DTYPE_I8, columns), true),
       [INTEGER_INPUT_ZERO] = any_bytes(trial, type_make(input.dtype, 0, NULL), false)};
-  IntegerLinearAttributes attributes = {.result.to = DTYPE_I32};
+  IntegerLinearAttributes attributes = {.result.to = DTYPE_I32, .small_weights = trial->round % 2};
+  Tensor *weights = operands[LINEAR_WEIGHTS]->constant;
+  for (int64_t i = 0; attributes.small_weights && i < tensor_count(weights); i++)
+    tensor_set_int(
+        weights, i,
+        clamp_int(tensor_get_int(weights, i), -INTEGER_SMALL_WEIGHT, INTEGER_SMALL_WEIGHT));
   CHECK(trial,
         build_value(trial->builder, OP_INTEGER_MATMUL, &attributes, operands, COUNT_OF(operands)),
         .kind = "integer_matmul");

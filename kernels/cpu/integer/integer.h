@@ -79,6 +79,7 @@ typedef struct IntegerProduct {
   const int32_t *column_sums; // of those weights
   const int8_t *next_weights; // what the caller multiplies by next, to be prefetched
   bool uses_amx;              // where the block is large enough
+  bool has_small_weights;     // two products with bytes always fit 16 bits
 } IntegerProduct;
 
 // The least that AMX takes.

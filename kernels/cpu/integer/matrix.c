@@ -155,8 +155,8 @@ static void lay_rows(const IntegerProduct *product, IntegerTile *tile, Element *
   }
 }
 
-// False if the rows are better widened.
-static bool try_multiply(const IntegerProduct *product, void *scratch) {
+// False if the rows are better widened. Unless it `minds_excess`, no pair of products may saturate.
+static bool try_multiply(const IntegerProduct *product, bool minds_excess, void *scratch) {
   const IntegerBlock *block = &product->block;
   Layout layout = lay_out(block->rows, product->depth);
   char *memory = scratch;
@@ -170,13 +170,14 @@ static bool try_multiply(const IntegerProduct *product, void *scratch) {
       .sums = scratch,
       .ahead_step =
           min_int(divide_up(TILE_COLUMNS * DEPTH_MULTIPLE * TALLEST_TILE, block->rows), CACHE_LINE),
-      .is_swapped = HAS_EXCESS && excess_swaps(windows_zero_point(block->input, block->row)),
+      .summed_words = 1,
+      .is_swapped = minds_excess && excess_swaps(windows_zero_point(block->input, block->row)),
       .row_starts = row_starts,
   };
 #if HAS_EXCESS
   // Swapping arranges each panel, which one row does not repay.
-  if (!excess_may_pay(product->depth, block->columns, tile.is_swapped) ||
-      (tile.is_swapped && block->rows == 1))
+  if (minds_excess && (!excess_may_pay(product->depth, block->columns, tile.is_swapped) ||
+                       (tile.is_swapped && block->rows == 1)))
     return false;
 #endif
 #if defined(BUILD_AVX512)
@@ -200,7 +201,7 @@ static bool try_multiply(const IntegerProduct *product, void *scratch) {
     ints_store(row_starts + row, ints_times(ints_load(row_sums + row), -SIGNED_FLIP));
   Excess excess = {(ExcessWord *)(memory + layout.excess)};
 #if HAS_EXCESS
-  if (!excess_remove(&excess, &tile, block, product->depth))
+  if (minds_excess && !excess_remove(&excess, &tile, block, product->depth))
     return false;
 #endif
   bool arranges = (ARRANGES_PANELS || tile.is_swapped) && !(HAS_ROW_TILE && block->rows == 1);
@@ -226,11 +227,12 @@ static void multiply(const IntegerProduct *product, void *scratch) {
   for (int64_t first = 0; first < product->block.rows; first += WAITING_ROWS) {
     part.block.row = product->block.row + first;
     part.block.rows = min_int(product->block.rows - first, WAITING_ROWS);
-    if (!try_multiply(&part, scratch))
+    if (!try_multiply(&part, true, scratch) &&
+        !(part.has_small_weights && try_multiply(&part, false, scratch)))
       WIDENING_KERNELS.multiply(&part, scratch);
   }
 #else
-  try_multiply(product, scratch);
+  try_multiply(product, false, scratch);
 #endif
 }
 

@@ -187,7 +187,12 @@ IntegerProduct integer_linear_product(const IntegerRun *run, int64_t column, int
   int64_t stored_depth = round_up(depth, DEPTH_UNIT);
   int64_t columns = shape->groups * round_up(shape->columns, PANEL_WIDTH);
   return (IntegerProduct){
-      {&run->windows, &run->epilogue}, depth,
-      weights + column * stored_depth, (const int32_t *)(weights + columns * stored_depth) + column,
-      weights + next * stored_depth,   .uses_amx = linear->uses_amx};
+      {&run->windows, &run->epilogue},
+      depth,
+      weights + column * stored_depth,
+      (const int32_t *)(weights + columns * stored_depth) + column,
+      weights + next * stored_depth,
+      .uses_amx = linear->uses_amx,
+      .has_small_weights =
+          ((const IntegerLinearAttributes *)run->step->node->attributes)->small_weights};
 }
