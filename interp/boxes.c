@@ -1,6 +1,7 @@
 // Operators on the boxes of detection networks.
 #include "interp/arithmetic.h"
 #include "interp/ranking.h"
+#include "interp/wide.h"
 #include "ir/sampling.h"
 #include "support/array.h"
 
@@ -43,7 +44,7 @@ static int64_t rank_boxes(const Evaluation *evaluation, int64_t row, Ranked *hea
   int64_t box_count = scores->type.dims[2];
   int64_t count = 0;
   for (int64_t index = 0; index < box_count; index++) {
-    double score = tensor_get(scores, row * box_count + index);
+    double score = wide_get(scores, row * box_count + index).real;
     if (threshold ? score > least : !isnan(score))
       heap[count++] = (Ranked){sort_key(scores, row * box_count + index), -index};
   }
@@ -58,8 +59,8 @@ static Candidate read_box(const Evaluation *evaluation, int64_t row, int64_t ind
   Candidate box = {index};
   for (int axis = 0; axis < 2; axis++) {
     int64_t at = (row / scores->dims[1] * scores->dims[2] + index) * 4 + axis;
-    double first = tensor_get(boxes, at);
-    double second = tensor_get(boxes, at + 2);
+    double first = wide_get(boxes, at).real;
+    double second = wide_get(boxes, at + 2).real;
     box.low[axis] = first < second ? first : second;
     box.high[axis] = first < second ? second : first;
   }
@@ -71,11 +72,12 @@ static int64_t suppress(const Evaluation *evaluation, int64_t row, Ranked *heap,
   const Tensor *limit = evaluation->operands[SUPPRESSION_OVERLAP];
   int64_t most = tensor_get_int(evaluation->operands[SUPPRESSION_MOST], 0);
   double allowed = tensor_get(limit, 0);
+  DType precision = limit->type.dtype;
   int64_t count = 0;
   for (int64_t left = rank_boxes(evaluation, row, heap); left > 0 && count < most; left--) {
     Candidate box = read_box(evaluation, row, -heap_pop(heap, left).index);
     int64_t other = 0;
-    while (other < count && !(overlap(&box, &kept[other], limit->type.dtype) > allowed))
+    while (other < count && !(overlap(&box, &kept[other], precision) > allowed))
       other++;
     if (other == count)
       kept[count++] = box;

@@ -1,5 +1,7 @@
 #include "interp/ranking.h"
 
+#include "interp/wide.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -7,7 +9,7 @@ uint64_t sort_key(const Tensor *x, int64_t index) {
   const uint64_t sign = (uint64_t)1 << 63;
   if (!dtype_is_float(x->type.dtype))
     return (uint64_t)tensor_get_int(x, index) ^ (x->type.dtype == DTYPE_U64 ? 0 : sign);
-  double value = tensor_get(x, index) + 0.0; // which turns -0 into 0
+  double value = wide_get(x, index).real + 0.0; // which turns -0 into 0
   uint64_t bits;
   memcpy(&bits, &value, sizeof bits);
   return isnan(value) ? UINT64_MAX : bits & sign ? ~bits : bits | sign;

@@ -41,6 +41,7 @@ INLINE void multiply_tile(Kind kind, int rows, const TypedProduct *product, int6
 #pragma GCC unroll 2
   for (int64_t k = 0, at = 0; k < product->depth;
        k++, at += product->depth_stride * size, weights += product->weight_stride * size) {
+    __builtin_prefetch(floats_after((const float *)weights, 16 * TILE_COLUMNS));
     __builtin_prefetch((const void *)(ahead += ahead_step), 0, 2);
     FOR_EACH_SUM(row, vector) {
       sums[row][vector] = add_typed_product(kind, sums[row][vector], inputs[row] + at,
