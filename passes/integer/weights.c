@@ -17,6 +17,8 @@ static void round_taps(const float *weights, int64_t count, float scale, int8_t 
     bytes[i] = (int8_t)lrintf(weights[i] / scale);
     total += errors[i] = (float)bytes[i] - weights[i] / scale;
   }
+  if (count < 2)
+    return;
   float sign = copysignf(1, total);
   for (long left = lrintf(total * sign); left > 0; left--) {
     int64_t worst = 0;
