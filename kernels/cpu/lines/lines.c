@@ -343,16 +343,32 @@ INLINE IntVector matches(Vector x, Vector best) {
   return (x == best) | vector_is_nan(x);
 }
 
-// The row holds `best`, which is NaN if any element is.
+// A bit for each lane that is set.
+INLINE unsigned lane_bits(IntVector condition) {
+#if defined(BUILD_AVX512)
+  return _mm512_movepi32_mask((__m512i)condition);
+#elif defined(BUILD_AVX2)
+  return (unsigned)_mm256_movemask_ps((__m256)condition);
+#else
+  unsigned bits = 0;
+  UNROLL
+  for (int lane = 0; lane < LANES; lane++)
+    bits |= (unsigned)condition[lane] & 1U << lane;
+  return bits;
+#endif
+}
+
+// The row, of at least a vector, holds `best`, which is NaN if any element is. No branch depends on
+// the lane, since it could not be predicted.
 static int64_t find_in_row(const float *row, int64_t count, float best, bool last) {
-  int64_t step = last ? -1 : 1;
-  int64_t i = last ? count - 1 : 0;
-  for (int64_t left = count; left >= LANES; left -= LANES, i += step * LANES)
-    if (vector_any(matches(vector_load(row + i - (last ? LANES - 1 : 0)), vector_splat(best))))
-      break;
-  while (row[i] != best && !isnan(row[i]))
-    i += step;
-  return i;
+  for (int64_t done = 0;; done += LANES) {
+    int64_t start = last ? max_int(count - LANES - done, 0) : min_int(done, count - LANES);
+    IntVector match = matches(vector_load(row + start), vector_splat(best));
+    if (!vector_any(match) && done + LANES < count)
+      continue;
+    unsigned lanes = lane_bits(match);
+    return start + (!lanes ? 0 : last ? 31 - __builtin_clz(lanes) : __builtin_ctz(lanes));
+  }
 }
 
 static void search_long_rows(const Lines *lines, Search search, int64_t *positions) {
