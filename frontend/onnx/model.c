@@ -60,7 +60,7 @@ static Type inferred_type(const Scope *scope, const Onnx__GraphProto *graph, con
   Importer side = *scope->importer;
   side.module = module_create(side.scratch);
   side.external_files = (Map){side.scratch};
-  side.problems = (Problems){{side.scratch}};
+  side.problems = (Problems){{side.scratch}, .work_left = side.problems.work_left};
   Scope whole = {&side, NULL, side.module->graph, {side.scratch}, scope->opsets};
   add_model_inputs(&whole, graph);
   Value *value;
