@@ -7,6 +7,7 @@
 #define SHORT_ROW 8
 #define SHORT_SEARCHED_ROW 32
 #define TURNED_ROWS 128
+#define SEARCHED_FLOATS 2048 // stay in L1 between finding the best and its place
 // Rows that are added up in registers, few enough for the prefetcher to follow each.
 #define ROW_BAND 16
 
@@ -358,26 +359,36 @@ INLINE unsigned lane_bits(IntVector condition) {
 #endif
 }
 
-// The row, of at least a vector, holds `best`, which is NaN if any element is. No branch depends on
-// the lane, since it could not be predicted.
+// The row, of at least a vector, holds `best`, which is NaN if any element is. It is searched 64
+// elements at a time, since a branch on where the match lies could not be predicted.
 static int64_t find_in_row(const float *row, int64_t count, float best, bool last) {
-  for (int64_t done = 0;; done += LANES) {
-    int64_t start = last ? max_int(count - LANES - done, 0) : min_int(done, count - LANES);
-    IntVector match = matches(vector_load(row + start), vector_splat(best));
-    if (!vector_any(match) && done + LANES < count)
-      continue;
-    unsigned lanes = lane_bits(match);
-    return start + (!lanes ? 0 : last ? 31 - __builtin_clz(lanes) : __builtin_ctz(lanes));
+  int64_t span = min_int(count, 64);
+  for (int64_t done = 0;; done += span) {
+    int64_t start = last ? max_int(count - span - done, 0) : min_int(done, count - span);
+    uint64_t bits = 0;
+    for (int64_t i = 0; i < span; i += LANES) {
+      int64_t at = min_int(i, span - LANES);
+      bits |= (uint64_t)lane_bits(matches(vector_load(row + start + at), vector_splat(best))) << at;
+    }
+    if (bits || done + span >= count)
+      return start + (!bits ? 0 : last ? 63 - __builtin_clzll(bits) : __builtin_ctzll(bits));
   }
 }
 
 static void search_long_rows(const Lines *lines, Search search, int64_t *positions) {
-  for (int64_t i = 0; i < lines->rows; i++) {
-    const float *row = lines->source + i * lines->source_stride;
-    float best;
-    fold_long_rows(&(Lines){row, &best, 1, lines->columns}, search.smallest ? FOLD_MIN : FOLD_MAX,
-                   1);
-    positions[i] = find_in_row(row, lines->columns, best, search.last);
+  float best[TURNED_ROWS];
+  int64_t most_rows = min_int(divide_up(SEARCHED_FLOATS, lines->columns), TURNED_ROWS);
+  for (int64_t first = 0; first < lines->rows; first += most_rows) {
+    Lines some = {lines->source + first * lines->source_stride,
+                  best,
+                  min_int(most_rows, lines->rows - first),
+                  lines->columns,
+                  lines->source_stride,
+                  1};
+    fold_long_rows(&some, search.smallest ? FOLD_MIN : FOLD_MAX, 1);
+    for (int64_t i = 0; i < some.rows; i++)
+      positions[first + i] =
+          find_in_row(some.source + i * some.source_stride, some.columns, best[i], search.last);
   }
 }
 
