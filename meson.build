@@ -27,10 +27,17 @@ endif
 # libaclrun is kept small. With -g, debuggers still get unwind tables, in .debug_frame.
 lean_flags = ['-ffunction-sections', '-fdata-sections']
 cold_flags = []
+step_flags = []
 if get_option('optimization') in ['2', '3']
   lean_flags += ['-fno-asynchronous-unwind-tables', '-fno-unwind-tables']
   # For size alone, x86 would copy every struct with a string instruction that is slow to start.
   cold_flags += ['-Os', cc.get_supported_arguments('-mstringop-strategy=libcall')]
+  # Around the kernels, code is optimised for speed but not padded or duplicated.
+  step_flags += cc.get_supported_arguments(
+    '-fno-align-functions',
+    '-fno-align-jumps',
+    '-freorder-blocks-algorithm=simple',
+  )
 endif
 
 includes = include_directories('.', 'include')
@@ -69,7 +76,7 @@ cold_objects = static_library(
 runtime_objects = static_library(
   'runtime',
   runtime_sources,
-  c_args: lean_flags,
+  c_args: lean_flags + step_flags,
   include_directories: includes,
   dependencies: runtime_dependencies,
   link_whole: [cold_objects, kernel_libraries],
