@@ -23,7 +23,8 @@ KERNELS = {
     "winograd/lines": r"(input|result|final_result)_(4|6|8|9|12)",
     "window/groups": r"multiply",
     "window/depthwise": r"tile_[357]_[12]_(8|14)",
-    "recurrent/recurrent": r"accumulate|lstm|gru",
+    "recurrent/product": r"tile_\d_2",
+    "recurrent/recurrent": r"lstm|gru",
 }
 FLAGS = ["-O2", "-std=gnu11", "-ffp-contract=fast", "-fno-math-errno", "-D_GNU_SOURCE"]
 ARITHMETIC = re.compile(r"f(ml[as]|add|sub|mul|max|min|div)\s+v")
