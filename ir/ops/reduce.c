@@ -146,11 +146,13 @@ Status infer_batch_norm(Inference *inference) {
   const Type *x = inference->operands[0].type;
   TRY(expect_float(x, "the input"));
   TRY(check_axis(attributes->axis, x));
+  Dim channels = type_dim(x, attributes->axis);
   for (int i = 0; i < COUNT_OF(roles); i++) {
     const Type *type = inference->operands[i + 1].type;
-    Type vector = TYPE_OF(type->dtype, type_dim(x, attributes->axis));
+    Type vector = TYPE_OF(type->dtype, channels);
     TRY(expect_float(type, roles[i]));
     TRY(expect_type(type, &vector, roles[i]));
+    channels = dim_merge(channels, type_dim(type, 0));
   }
   inference->results[0] = *x;
   return STATUS_OK;
