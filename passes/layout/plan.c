@@ -142,15 +142,22 @@ static void sort_axes(int64_t *axes, int count) {
     axes[i++] = __builtin_ctz(present);
 }
 
+// One scale and zero point for the whole tensor have no axis to follow.
+static bool quantizes_uniformly(const Node *node) {
+  if (node->op != OP_QUANTIZE && node->op != OP_DEQUANTIZE)
+    return false;
+  const Value *zero_point = node->operands[QUANTIZE_ZERO_POINT];
+  return type_count(&node->operands[QUANTIZE_SCALE]->type) == 1 &&
+         (!zero_point || type_count(&zero_point->type) == 1);
+}
+
 // `positions` gives each old axis its new number.
 static void *move_attributes(Arena *arena, const Node *node, const Order *positions) {
   const Schema *schema = op_info(node->op)->schema;
   void *attributes = attributes_copy(arena, schema, node->attributes);
   const Field *axis = schema_field(schema, "axis");
   const Field *axes = schema_field(schema, "axes");
-  // One scale for the whole tensor has no axis to follow.
-  bool quantizes = node->op == OP_QUANTIZE || node->op == OP_DEQUANTIZE;
-  if (axis && !(quantizes && type_count(&node->operands[QUANTIZE_SCALE]->type) == 1))
+  if (axis && !quantizes_uniformly(node))
     renumber(field_address(axis, attributes), 1, positions);
   if (!axes)
     return attributes;
