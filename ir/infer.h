@@ -1,6 +1,8 @@
 // Shape rules. One rule serves the compiler, where dimensions and ranks may be open, and the binder
 // and interpreter, where they are numbers. A rule refuses whatever is certainly wrong, attributes
 // included: on static types it is all that stands between a hostile file and the kernels.
+// Passes read one constant by the length of another, so operands that must agree are compared with
+// each other, and not only with a dimension that may be open.
 #pragma once
 
 #include "ir/graph.h"

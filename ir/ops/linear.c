@@ -45,8 +45,13 @@ Status infer_matmul(Inference *inference) {
   TRY(type_broadcast(result, &weights_batch));
   if (input->rank > 1)
     append_axis(result, type_dim(input, attributes->transpose_input ? -1 : -2));
-  if (weights->rank > 1)
-    append_axis(result, type_dim(weights, attributes->transpose_weights ? -2 : -1));
+  if (weights->rank > 1) {
+    // The result cannot vouch for the columns if the input's rank is unknown.
+    Type columns =
+        TYPE_OF(input->dtype, type_dim(weights, attributes->transpose_weights ? -2 : -1));
+    TRY(expect_type(inference->operands[LINEAR_BIAS].type, &columns, "the bias"));
+    append_axis(result, columns.dims[0]);
+  }
   return infer_epilogue(inference);
 }
 

@@ -10,11 +10,14 @@ const Schema quantize_schema =
            FIELD_OF(QuantizeAttributes, rounding, ENUM, rounding_names),
            FIELD(QuantizeAttributes, overflow, BOOL));
 
+static bool certainly_varies(const Type *parameter) {
+  return dim_conflict(type_count(parameter), 1);
+}
+
 // The axis is no FIELD_AXIS: with one scale for the whole tensor it may lie outside the rank.
 static Status check_parameter(const QuantizeAttributes *attributes, const Type *x,
                               const Type *parameter, const char *role) {
-  Dim count = type_count(parameter);
-  if (count == 1 || !dim_is_known(count) || x->rank == RANK_UNKNOWN)
+  if (!certainly_varies(parameter) || x->rank == RANK_UNKNOWN)
     return STATUS_OK;
   int axis;
   TRY(axis_resolve(attributes->axis, x->rank, &axis));
@@ -45,5 +48,9 @@ Status infer_quantize(Inference *inference) {
   if (!zero_point)
     return STATUS_OK;
   TRY(expect_number(zero_point, "the zero point"));
-  return check_parameter(attributes, x, zero_point, "the zero point");
+  TRY(check_parameter(attributes, x, zero_point, "the zero point"));
+  if (!certainly_varies(scale) || !certainly_varies(zero_point))
+    return STATUS_OK;
+  Type like_scale = type_make(zero_point->dtype, scale->rank, scale->dims);
+  return expect_type(zero_point, &like_scale, "the zero point");
 }

@@ -135,8 +135,14 @@ Status infer_normalize(Inference *inference) {
     TRY(axis_claim(attributes->axes.items[i], x->rank, &seen, &axis));
   }
   inference->results[0] = *x;
-  TRY(expect_broadcast_to(inference->operands[1].type, x, "the scale"));
-  return expect_broadcast_to(inference->operands[2].type, x, "the bias");
+  const Type *scale = inference->operands[1].type;
+  const Type *bias = inference->operands[2].type;
+  TRY(expect_broadcast_to(scale, x, "the scale"));
+  TRY(expect_broadcast_to(bias, x, "the bias"));
+  if (!scale || !bias)
+    return STATUS_OK;
+  Type both = *scale;
+  return status_wrap(type_broadcast(&both, bias), "the scale and the bias");
 }
 
 // The vectors may be of any float type: half-precision models often keep them in f32.

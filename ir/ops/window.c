@@ -179,7 +179,7 @@ Status infer_conv(Inference *inference) {
   TRY(expect_type(weights, &any_shape, "the weights"));
   inference->results[0] = any_shape;
   if (rank == RANK_UNKNOWN)
-    return STATUS_OK;
+    return infer_epilogue(inference);
   for (int axis = 2; axis < weights->rank; axis++)
     if (dim_is_known(weights->dims[axis]))
       TRY(check_list(INTS(weights->dims[axis]), 1, 1, "the kernel's shape"));

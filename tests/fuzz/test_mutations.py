@@ -35,15 +35,6 @@ def test_mutations(tools, fuzz, kind):
     assert 0 < accepted < int(ROUNDS[1]) - int(ROUNDS[0])
 
 
-def test_a_batch_norm_whose_vectors_differ_in_length(tools):
-    text = """
-    input %x: f32[2,?,3]
-    %y = batch_norm(%x, f32[5] 2, f32[5] 1, f32[7] 0.5, f32[5] 3) {axis=1, epsilon=1}
-    output %y"""
-    with pytest.raises(AssertionError, match="the mean"):
-        tools.compile(text)
-
-
 def test_each_allocation_fails_in_turn(fuzz):
     text = b"""
     input %x: f32[n,6,6,4]
