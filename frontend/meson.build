@@ -19,7 +19,7 @@ compiler_sources += files(
   'common/slicing.c',
   'common/source.c',
   'common/suppression.c',
-  'common/transposed.c',
+  'common/windows.c',
   'protobuf.c',
 )
 subdir('onnx')

@@ -1,6 +1,6 @@
 // Convolutions, pools and patches. A row's variant is its number of spatial axes.
 #include "frontend/common/shapes.h"
-#include "frontend/common/transposed.h"
+#include "frontend/common/windows.h"
 #include "frontend/tensorflow/families.h"
 
 #include <math.h>
@@ -187,42 +187,17 @@ static void import_max_pool_positions(TfNode *node) {
   node->outputs[1] = build_cast(builder, positions, tf_type(node, "Targmax", DTYPE_I64));
 }
 
-// The cells that `count` windows cover along each spatial axis, for a kernel of these sizes.
-static Value *build_reach(Builder *builder, const Window *window, Value *count, Value *kernel) {
-  Value *steps = build_binary(builder, OP_MUL, build_with_scalar(builder, OP_SUB, count, 1),
-                              build_ints(builder, window->strides));
-  Value *extent = build_binary(builder, OP_MUL, build_with_scalar(builder, OP_SUB, kernel, 1),
-                               build_ints(builder, window->dilations));
-  return build_with_scalar(builder, OP_ADD, build_binary(builder, OP_ADD, steps, extent), 1);
-}
-
-// The padding at the start of each axis, where windows reach `excess` cells past the image.
-static Value *build_start_pads(Builder *builder, const Geometry *geometry, Value *excess) {
-  if (geometry->window.padding == PADDING_EXPLICIT)
-    return build_ints(builder, (Ints){geometry->window.pads.items, geometry->axes});
-  return build_with_scalar(builder, OP_DIV, build_with_scalar(builder, OP_MAX, excess, 0), 2);
-}
-
-static Value *build_spatial_axes(Builder *builder, int count) {
-  int64_t storage[MAX_RANK];
-  return build_ints(builder, axes_between(storage, 1, 1 + count));
-}
-
-static Value *pad_to_same(Builder *builder, const Geometry *geometry, Value *x, Ints kernel,
-                          double padding) {
-  Value *sizes = build_dims(builder, x, 1, -1);
-  Value *strides = build_ints(builder, geometry->window.strides);
-  Value *later =
-      build_binary(builder, OP_DIV, build_with_scalar(builder, OP_SUB, sizes, 1), strides);
-  Value *reach =
-      build_reach(builder, &geometry->window, build_with_scalar(builder, OP_ADD, later, 1),
-                  build_ints(builder, kernel));
-  Value *excess =
-      build_with_scalar(builder, OP_MAX, build_binary(builder, OP_SUB, reach, sizes), 0);
-  Value *starts = build_start_pads(builder, geometry, excess);
-  Value *pads = BUILD_CONCAT(builder, 0, starts, build_binary(builder, OP_SUB, excess, starts));
-  return BUILD(builder, OP_PAD, NULL, x, pads, build_scalar(builder, x->type.dtype, padding),
-               build_spatial_axes(builder, 2));
+// Spells out "SAME" padding, with a filler of its own. The image's size may be open.
+static Value *pad_to_same(Builder *builder, const Window *window, Value *x, Ints kernel,
+                          double filler) {
+  Value *last_cell = build_with_scalar(builder, OP_SUB, build_dims(builder, x, 1, -1), 1);
+  Value *last_tap = build_with_scalar(builder, OP_SUB, build_ints(builder, kernel), 1);
+  Value *reach = build_binary(builder, OP_MUL, last_tap, build_ints(builder, window->dilations));
+  Value *total = build_same_padding(builder, window, reach, last_cell);
+  Value *starts = build_with_scalar(builder, OP_DIV, total, 2);
+  Value *pads = BUILD_CONCAT(builder, 0, starts, build_binary(builder, OP_SUB, total, starts));
+  return BUILD(builder, OP_PAD, NULL, x, pads, build_scalar(builder, x->type.dtype, filler),
+               build_ints(builder, INTS(1, 2)));
 }
 
 // [N, rows, columns, kernel cells * C]: the cells of each window, in row-major order.
@@ -233,7 +208,7 @@ static Value *build_patches(TfNode *node, const Geometry *geometry, Ints kernel,
       kernel.items[0] * kernel.items[1] > MOST_PATCH_CELLS)
     return builder_fail(builder, "windows of over %d cells are not supported", MOST_PATCH_CELLS);
   if (geometry->window.padding != PADDING_EXPLICIT)
-    x = pad_to_same(builder, geometry, x, kernel, padding);
+    x = pad_to_same(builder, &geometry->window, x, kernel, padding);
   for (int axis = 1;
        axis >= 0 && problems_spend(&node->scope->importer->problems, (size_t)kernel.items[axis]);
        axis--) {

@@ -1,6 +1,6 @@
 // Convolutions, pools and resizing. Options give widths before heights.
 #include "frontend/common/resampling.h"
-#include "frontend/common/transposed.h"
+#include "frontend/common/windows.h"
 #include "frontend/tflite/quantization.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "frontend/common/transposed.h"
+#include "frontend/common/windows.h"
 
 #include "frontend/common/shapes.h"
 
@@ -6,7 +6,11 @@ static Value *build_less_one(Builder *builder, Value *x) {
   return build_with_scalar(builder, OP_SUB, x, 1);
 }
 
-// `reach` is the distance from the kernel's first cell to its last.
+Value *build_same_padding(Builder *builder, const Window *window, Value *reach, Value *last_cell) {
+  Value *rest = build_binary(builder, OP_MOD, last_cell, build_ints(builder, window->strides));
+  return build_with_scalar(builder, OP_MAX, build_binary(builder, OP_SUB, reach, rest), 0);
+}
+
 static Value *build_start_crops(Builder *builder, const Window *window, Value *reach,
                                 Value *last_cell) {
   if (window->padding == PADDING_EXPLICIT) {
@@ -15,9 +19,8 @@ static Value *build_start_crops(Builder *builder, const Window *window, Value *r
       starts[axis] = ints_at(window->pads, axis, 0);
     return build_ints(builder, (Ints){starts, window->strides.count});
   }
-  Value *rest = build_binary(builder, OP_MOD, last_cell, build_ints(builder, window->strides));
-  Value *total = build_binary(builder, OP_SUB, reach, rest);
-  return build_with_scalar(builder, OP_DIV, build_with_scalar(builder, OP_MAX, total, 0), 2);
+  return build_with_scalar(builder, OP_DIV, build_same_padding(builder, window, reach, last_cell),
+                           2);
 }
 
 // The cells to take off the whole result: every start, then every end.
