@@ -119,25 +119,32 @@ static Branch branch_of(const Node *linear) {
   return (Branch){linear->operands[LINEAR_WEIGHTS], linear->operands[LINEAR_BIAS]};
 }
 
-static bool replace_sum(Builder *builder, Node *sum, const Node *like, const Branch *branches) {
+static bool replace_sum(Builder *builder, Node *sum, const Node *like, const Branch *branches,
+                        const PassOptions *options) {
   Value *operands[] = {like->operands[LINEAR_INPUT],
                        build_sum(builder, sum->op, branches[0].weights, branches[1].weights),
                        build_sum(builder, sum->op, branches[0].bias, branches[1].bias), NULL};
-  return replace_result(sum, build_linear_like(builder, like, operands, (Activation){0}));
+  Node merged = *like;
+  for (int i = 0; i < 2; i++) {
+    const Node *branch = sum->operands[i]->node;
+    if (is_linear(branch) && pass_keeps_float(options, branch))
+      merged.origin = branch->origin;
+  }
+  return replace_result(sum, build_linear_like(builder, &merged, operands, (Activation){0}));
 }
 
 // A distilled classifier averages two heads.
-static bool merge_heads(Builder *builder, Node *sum) {
+static bool merge_heads(Builder *builder, Node *sum, const PassOptions *options) {
   const Node *a = open_product(sum->operands[0], OP_MATMUL);
   const Node *b = open_product(sum->operands[1], OP_MATMUL);
   return is_row_product(a) && is_row_product(b) &&
          a->operands[LINEAR_INPUT] == b->operands[LINEAR_INPUT] &&
          linear_output_axis(a) == linear_output_axis(b) &&
          type_same_shape(&a->operands[LINEAR_WEIGHTS]->type, &b->operands[LINEAR_WEIGHTS]->type) &&
-         replace_sum(builder, sum, a, (Branch[]){branch_of(a), branch_of(b)});
+         replace_sum(builder, sum, a, (Branch[]){branch_of(a), branch_of(b)}, options);
 }
 
-bool merge_branches(Builder *builder, Node *node, Arena *scratch) {
+bool merge_branches(Builder *builder, Node *node, const PassOptions *options, Arena *scratch) {
   if (node->op != OP_ADD && node->op != OP_SUB)
     return false;
   for (int i = 0; i < 2; i++) {
@@ -150,7 +157,7 @@ bool merge_branches(Builder *builder, Node *node, Arena *scratch) {
       continue;
     builder_check(builder, builder_finish(&eager));
     branches[i] = branch_of(large);
-    return replace_sum(builder, node, large, branches);
+    return replace_sum(builder, node, large, branches, options);
   }
-  return merge_heads(builder, node);
+  return merge_heads(builder, node, options);
 }

@@ -5,9 +5,11 @@
 //   add(matmul(x, a), matmul(x, b))           =>   matmul(x, a + b)
 //
 // One branch's window must hold the other's, so that the sum costs no more than that branch did.
+// The sum is kept in floats if either branch is.
 #pragma once
 
 #include "ir/builder.h"
+#include "passes/passes.h"
 
 // A rule for an add or sub. `scratch` is for temporary memory.
-bool merge_branches(Builder *builder, Node *node, Arena *scratch);
+bool merge_branches(Builder *builder, Node *node, const PassOptions *options, Arena *scratch);

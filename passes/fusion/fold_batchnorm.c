@@ -219,21 +219,26 @@ static bool expand_batch_norm(Builder *builder, Node *node) {
   return replace_result(node, build_cast(builder, y, x->type.dtype));
 }
 
+typedef struct {
+  const PassOptions *options;
+  Arena *scratch;
+} Folding;
+
 static bool fold(Builder *builder, Node *node, void *context) {
-  Arena *scratch = context;
+  const Folding *folding = context;
+  Arena *scratch = folding->scratch;
   arena_reset(scratch);
   if (is_linear(node))
     return fold_following(builder, node, scratch) || fold_preceding(builder, node, scratch);
   if (node->op == OP_NORMALIZE)
     return fold_into_norm(builder, node, scratch);
   return node->op == OP_BATCH_NORM ? expand_batch_norm(builder, node)
-                                   : merge_branches(builder, node, scratch);
+                                   : merge_branches(builder, node, folding->options, scratch);
 }
 
 Status fold_batchnorm(Module *module, const PassOptions *options) {
-  (void)options;
   Arena *scratch = arena_create(module->arena);
-  Status status = rewrite_module(module, fold, scratch);
+  Status status = rewrite_module(module, fold, &(Folding){options, scratch});
   arena_destroy(scratch);
   return status;
 }

@@ -210,6 +210,15 @@ def test_named_layer_stays_in_float(tools):
     assert 'no layer "z"' in refusal.stderr
 
 
+@pytest.mark.parametrize("name", ["first", "second"])
+def test_summed_branches_stay_in_float_if_either_is_named(tools, name):
+    model = """input %x: f32[4,64]
+    %first = matmul(%x, f32[64,8] random(1)) %second = matmul(%x, f32[64,8] random(2))
+    %y = add(%first, %second) output %y"""
+    found = operators(tools, model, "--precision", "int8", "--keep-float", name)
+    assert [operator for operator in found if operator.endswith("matmul")] == ["matmul"]
+
+
 def test_verify_lists_layers(tools):
     listing = tools.aclc(tools.save(TWO_LAYERS), "--check", "--precision", "int8", "--verify")
     lines = [line.split() for line in listing.stdout.splitlines() if line.endswith("rectified")]
