@@ -188,6 +188,12 @@ def test_verify_names_the_first_tensor_that_departs(tools):
     tools.aclc(model, "--verify=1000", *flags)
 
 
+def test_verify_feeds_an_input_that_only_the_source_reads(tools):
+    model = tools.save("""input %x: f32[2,3] input %update: f32[2,3]
+    %y = scatter_nd(%x, i64[2,1] [0, 1], %update) output %y""")
+    assert "verified" in tools.aclc(model, "--verify").stderr
+
+
 def test_verify_takes_equal_nans_and_infinities(tools):
     model = tools.save("input %x: f32[4] %y = log(%x) output %y")
     flags = tools.input_flags({"x": np.float32([-1, 0, np.inf, 3])})

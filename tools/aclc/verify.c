@@ -13,6 +13,8 @@ Status verify_network(Arena *arena, aclc_network *network, const Settings *setti
     TRY(inputs_check_complete(arena, job, feeds));
   } else {
     TRY(inputs_run_random(arena, job, feeds));
+    // The source may read inputs that the passes have made needless.
+    TRY(inputs_fill_unread(arena, job, feeds));
   }
   int count = aclc_model_input_count(job->model);
   aclc_tensor *inputs = ARENA_ARRAY(arena, aclc_tensor, (size_t)count);

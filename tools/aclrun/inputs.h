@@ -17,6 +17,9 @@ MUST_USE Status inputs_check_complete(Arena *arena, const Job *job, const Feed *
 // Fills in seeded random inputs, trying sizes for open dimensions until a run succeeds.
 MUST_USE Status inputs_run_random(Arena *arena, Job *job, Feed *feeds);
 
+// Fills those that the model does not read, and that `inputs_run_random` therefore left unset.
+MUST_USE Status inputs_fill_unread(Arena *arena, const Job *job, Feed *feeds);
+
 // An input's name and type, for messages: input "x", f32[1,?].
 const char *input_description(Arena *arena, const aclc_port *port);
 

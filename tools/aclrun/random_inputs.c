@@ -156,3 +156,14 @@ Status inputs_run_random(Arena *arena, Job *job, Feed *feeds) {
                      status_error("no size that was tried suits the open dimensions of the random "
                                   "inputs; give --shape NAME=1x3x224x224, or real inputs with -i"));
 }
+
+Status inputs_fill_unread(Arena *arena, const Job *job, Feed *feeds) {
+  for (int i = 0; i < aclc_model_input_count(job->model); i++) {
+    const aclc_port *port = aclc_model_input(job->model, i);
+    if (feeds[i].tensor.dtype || port->state || port->has_default || port->rank < 0)
+      continue;
+    TRY(choose_shape(job, feeds, i, 0, &(bool){false}));
+    TRY(fill(arena, &feeds[i].tensor, (uint64_t)i + 1));
+  }
+  return STATUS_OK;
+}
