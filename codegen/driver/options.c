@@ -186,8 +186,8 @@ static const Option table[] = {
     {{"keep-float", "NAME", "leave this layer in fp32, whatever --precision says. Repeatable"},
      add_float_layer},
     {{"math", "strict|default|fast",
-      "strict uses no fast-convolution algorithm; default stays within 1e-4 of the source; fast "
-      "may go beyond"},
+      "strict uses no fast algorithm for convolutions or matrix products; default stays within "
+      "1e-4 of the source; fast may go beyond"},
      set_math},
     {{"shape", "NAME=1x3x224x224",
       "pin an input's shape; ? leaves a dimension as it is. Repeatable"},

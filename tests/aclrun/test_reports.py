@@ -43,7 +43,8 @@ def test_bad_command_line(tools, flags, message):
 
 
 def test_help_and_manual(tools):
-    assert "--preprocess" in tools.aclrun("--help").stdout
+    text = tools.aclrun("--help").stdout
+    assert "--preprocess" in text and text.endswith("\n")
     assert tools.aclrun("--help=man").stdout.startswith(".TH")
     assert "no model" in tools.aclrun(status=2).stderr
 

@@ -74,13 +74,13 @@ const Command aclrun_command = {
     .name = "aclrun",
     .summary = "run a compiled neural network",
     .usage = "MODEL.bin [-i [NAME=]FILE]... [-o OUT.npz] [FLAGS]",
-    .description = "Runs a model that aclc compiled. With no -i it runs on seeded random inputs.\n"
+    .description = "Runs a model that aclc compiled. With no -i it runs on seeded random inputs. "
                    "With no -o it prints each output's name, type, shape and first values.",
     .examples = "aclrun model.bin -i inputs.npz -o outputs.npz\n"
                 "aclrun resnet.bin -i cat.png --preprocess imagenet --labels labels.txt\n"
                 "aclrun resnet.bin --each photos --preprocess imagenet --labels labels.txt --csv\n"
                 "aclrun vad.bin -i input=speech.wav --stream --chunk 576 --hop 512\n"
-                "aclrun model.bin --bench 100 --threads 2 --profile",
+                "aclrun model.bin --bench 100 --threads 2 --profile\n",
     .flags = flags,
     .flag_count = COUNT_OF(flags),
 };
