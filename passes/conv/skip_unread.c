@@ -95,8 +95,7 @@ static bool common_piece(const Value *value, Piece *piece) {
 // True if each row along the result's last axis comes from the same row of the operands.
 static bool works_by_rows(const Node *node) {
   if (node->op == OP_MATMUL)
-    return node->operands[LINEAR_WEIGHTS]->type.rank == 2 &&
-           !((const MatmulAttributes *)node->attributes)->transpose_input;
+    return is_row_product(node);
   if (node->op == OP_NORMALIZE)
     return ints_equal(((const NormalizeAttributes *)node->attributes)->axes,
                       INTS(node->operands[0]->type.rank - 1));

@@ -4,7 +4,7 @@
 //   b = relu(transpose(a))           =>       b = relu(a)
 //   c = conv(transpose(b))                    c = conv(b)
 //
-// layout_search.c chooses the nodes to move; layout_plan.c knows how each operator moves.
+// search.c chooses the nodes to move; plan.c knows how each operator moves.
 #include "passes/cleanup/simplify.h"
 #include "passes/common/query.h"
 #include "passes/layout/search.h"
