@@ -79,9 +79,38 @@ static bool can_build(const Places *places, const Cell *cell) {
   return usable && (has_rows || cell->gates[0].product_count);
 }
 
+// The products that --keep-float names, by the id of their weights.
+static Map list_float_products(Graph *graph, const PassOptions *options, Arena *scratch) {
+  Map products = {scratch};
+  FOR_EACH_NODE(node, graph)
+    if (node->op == OP_MATMUL && pass_keeps_float(options, node))
+      *map_slot(&products, &node->operands[LINEAR_WEIGHTS]->id, sizeof(int)) = node;
+  return products;
+}
+
+static void take_origin(Builder *builder, const Map *products, Block block) {
+  const Node *product = block.matrix ? map_find(products, &block.matrix->id, sizeof(int)) : NULL;
+  if (product)
+    builder->origin = product->origin;
+}
+
+// A cell stays in floats if a product with any of its matrices does.
+static Builder builder_for(const Cell *cell, const Map *float_products) {
+  Builder builder = builder_before(position_of(cell), fold_node);
+  take_origin(&builder, float_products, cell->projection.block);
+  for (int gate = 0; gate < cell->gate_count; gate++) {
+    take_origin(&builder, float_products, cell->recurrent[gate]);
+    for (int i = 0; i < cell->gates[gate].product_count; i++)
+      take_origin(&builder, float_products, cell->gates[gate].products[i].block);
+  }
+  return builder;
+}
+
 // Cells refer to one another's results, so none is replaced until all are built.
-static Status replace_cells(Graph *graph, Arena *scratch, Cell *const *cells, int count) {
+static Status replace_cells(Graph *graph, const PassOptions *options, Arena *scratch,
+                            Cell *const *cells, int count) {
   Places places = list_places(graph, scratch);
+  Map float_products = list_float_products(graph, options, scratch);
   SharedWeights shared = {{scratch}, {scratch}};
   Value **outputs = ARENA_ARRAY(scratch, Value *, (size_t)count);
   Value **new_cells = ARENA_ARRAY(scratch, Value *, (size_t)count);
@@ -93,7 +122,7 @@ static Status replace_cells(Graph *graph, Arena *scratch, Cell *const *cells, in
     if (place < last_place)
       shared.computed = (Map){scratch};
     last_place = place;
-    Builder builder = builder_before(position_of(cells[i]), fold_node);
+    Builder builder = builder_for(cells[i], &float_products);
     build_cell(&builder, &shared, cells[i], &outputs[i], &new_cells[i]);
     TRY(builder_finish(&builder));
   }
@@ -107,7 +136,7 @@ static Status replace_cells(Graph *graph, Arena *scratch, Cell *const *cells, in
   return STATUS_OK;
 }
 
-Status fuse_cells(Graph *graph, Arena *scratch) {
+Status fuse_cells(Graph *graph, const PassOptions *options, Arena *scratch) {
   ARRAY(Cell *) cells = {0};
   Cell cell;
   FOR_EACH_NODE(node, graph)
@@ -116,5 +145,5 @@ Status fuse_cells(Graph *graph, Arena *scratch) {
   if (!cells.count)
     return STATUS_OK;
   settle_cells(scratch, cells.items, cells.count);
-  return replace_cells(graph, scratch, cells.items, cells.count);
+  return replace_cells(graph, options, scratch, cells.items, cells.count);
 }

@@ -1,6 +1,7 @@
 // One step of an LSTM, GRU or plain recurrent layer that a model writes out in plain operators.
 #pragma once
 
+#include "passes/passes.h"
 #include "passes/recurrent/gate.h"
 #include "support/map.h"
 
@@ -63,4 +64,4 @@ void build_cell(Builder *builder, SharedWeights *shared, const Cell *cell, Value
                 Value **new_cell);
 
 // Replaces every cell in a graph, but not in its regions, by a node of one step.
-MUST_USE Status fuse_cells(Graph *graph, Arena *scratch);
+MUST_USE Status fuse_cells(Graph *graph, const PassOptions *options, Arena *scratch);

@@ -160,13 +160,17 @@ static void join_steps(Builder *builder, Arena *scratch, Chain *chain) {
     replace_reshaped(builder, steps[count - 1]->results[LSTM_FINAL_CELL], results[LSTM_FINAL_CELL]);
 }
 
-static Status join_level(Graph *graph, Arena *scratch, const Level *level) {
+static Status join_level(Graph *graph, const PassOptions *options, Arena *scratch,
+                         const Level *level) {
   for (int i = 0; i < level->chains.count; i++) {
     Chain *chain = level->chains.items[i];
     if (chain->steps.count == 1)
       continue;
     Builder builder = builder_at_end(graph, fold_node);
     builder.origin = chain->steps.items[0]->origin;
+    for (int step = 1; step < chain->steps.count; step++)
+      if (pass_keeps_float(options, chain->steps.items[step]))
+        builder.origin = chain->steps.items[step]->origin;
     join_steps(&builder, scratch, chain);
     TRY(builder_finish(&builder));
   }
@@ -191,7 +195,7 @@ static Status cancel_stacking(Node *concat) {
   return builder_finish(&builder);
 }
 
-Status join_chains(Graph *graph, Arena *scratch) {
+Status join_chains(Graph *graph, const PassOptions *options, Arena *scratch) {
   Schedule schedule = {.arena = scratch, .marks = {scratch}};
   FOR_EACH_NODE(node, graph)
     place_node(&schedule, node);
@@ -199,7 +203,7 @@ Status join_chains(Graph *graph, Arena *scratch) {
     return STATUS_OK;
   const Level *end = schedule.levels.items + schedule.levels.count;
   for (const Level *level = schedule.levels.items; level < end; level++)
-    TRY(join_level(graph, scratch, level));
+    TRY(join_level(graph, options, scratch, level));
   FOR_EACH_NODE(node, graph)
     TRY(cancel_stacking(node));
   // Only now, since later layers and stacking had to see all the pieces of a sequence.

@@ -16,17 +16,17 @@
 #include "passes/recurrent/chain.h"
 #include "passes/recurrent/loop.h"
 
-typedef Status (*Stage)(Graph *graph, Arena *scratch);
+typedef Status (*Stage)(Graph *graph, const PassOptions *options, Arena *scratch);
 
-static Status run_on_graph(Stage stage, Graph *graph) {
+static Status run_on_graph(Stage stage, Graph *graph, const PassOptions *options) {
   FOR_EACH_NODE(node, graph) {
     int taken = taken_branch(node);
     for (int i = 0; i < node->region_count && node->op != OP_FUSION; i++)
       if (taken < 0 || taken == i)
-        TRY(run_on_graph(stage, node->regions[i]));
+        TRY(run_on_graph(stage, node->regions[i], options));
   }
   Arena *scratch = arena_create(graph->module->arena);
-  Status status = stage(graph, scratch);
+  Status status = stage(graph, options, scratch);
   arena_destroy(scratch);
   return status;
 }
@@ -34,7 +34,7 @@ static Status run_on_graph(Stage stage, Graph *graph) {
 // Every stage counts the uses of values, so none may leave dead code for the next.
 static Status run_stage(Stage stage, Module *module, const PassOptions *options) {
   int node_count = module->node_count;
-  TRY(run_on_graph(stage, module->graph));
+  TRY(run_on_graph(stage, module->graph, options));
   if (module->node_count == node_count)
     return STATUS_OK;
   TRY(remove_dead_code(module, options));

@@ -146,7 +146,6 @@ static bool lift_step(Lifter *lifter, const Node *node, Operands *operands) {
   RecurrentAttributes attributes = *(const RecurrentAttributes *)node->attributes;
   attributes.batch_major = false;
   Value *results[LSTM_FINAL_CELL + 1];
-  builder->origin = node->origin;
   build_node(builder, node->op, &attributes, values, node->operand_count, results,
              node->result_count);
 
@@ -232,6 +231,7 @@ static bool lift_rowwise(Lifter *lifter, const Node *node, const Operands *opera
 static bool lift_node(Lifter *lifter, const Node *node) {
   if (node->region_count || node->operand_count > LSTM_OPERAND_COUNT)
     return false;
+  lifter->builder.origin = node->origin;
   if (node->op == OP_SELECT && lift_choice(lifter, node->results[0]))
     return true;
   Operands operands = {0};
@@ -303,6 +303,7 @@ static bool lift_body(Lifter *lifter, Value **results) {
   FOR_EACH_NODE(node, body)
     if (!builder->error)
       lift_node(lifter, node);
+  builder->origin = loop->origin;
   for (int i = 0; i < loop->result_count; i++) {
     results[i] = loop->results[i]->uses ? lift_result(lifter, i) : loop->results[i];
     if (!results[i])
@@ -318,7 +319,8 @@ static bool has_step(const Graph *body) {
   return false;
 }
 
-Status replace_loops(Graph *graph, Arena *scratch) {
+Status replace_loops(Graph *graph, const PassOptions *options, Arena *scratch) {
+  (void)options;
   FOR_EACH_NODE(loop, graph) {
     if (!is_counted_loop(loop) || !has_step(loop->regions[0]) || !node_is_pure(loop))
       continue;

@@ -219,6 +219,47 @@ def test_summed_branches_stay_in_float_if_either_is_named(tools, name):
     assert [operator for operator in found if operator.endswith("matmul")] == ["matmul"]
 
 
+def lstm_step(n, product):
+    return f"""%in{n} = concat(%x{n}, %h{n}) {{axis=1}} %{product} = matmul(%in{n}, %w)
+    %zi{n}, %zg{n}, %zf{n}, %zo{n} = split(%{product}) {{axis=1}}
+    %i{n} = sigmoid(%zi{n}) %g{n} = tanh(%zg{n}) %f{n} = sigmoid(%zf{n}) %o{n} = sigmoid(%zo{n})
+    %old{n} = mul(%f{n}, %c{n}) %new{n} = mul(%i{n}, %g{n}) %c{n + 1} = add(%old{n}, %new{n})
+    %t{n} = tanh(%c{n + 1}) %h{n + 1} = mul(%o{n}, %t{n})"""
+
+
+RECURRENT_FORMS = {
+    "unrolled": f"""input %x: f32[2,128] input %h0: f32[1,128] input %c0: f32[1,128]
+    %w = f32[256,512] random(1, -0.1, 0.1) %x0, %x1 = split(%x)
+    {lstm_step(0, "first")} {lstm_step(1, "named")}
+    output %h2""",
+    "loop": """input %x: f32[2,1,256] input %h0: f32[1,256]
+    %y = loop(2, _, %h0) do (%i, %h) {
+      %step = gather(%x, %i) %named = matmul(%step, f32[256,256] random(1, -0.1, 0.1))
+      %back = matmul(%h, f32[256,256] random(2, -0.1, 0.1)) %z = add(%named, %back) %next = tanh(%z)
+      yield(true, %next)
+    }
+    output %y""",
+    "steps": """input %x: f32[2,1,256] input %h0: f32[1,1,256]
+    %r = f32[1,256,256] random(2, -0.1, 0.1)
+    %x1, %x2 = split(%x)
+    %y1, %h1 = rnn(%x1, %r, _, %h0) {candidate=tanh} %named, %y = rnn(%x2, %r, _, %h1) {candidate=tanh}
+    output %y""",
+}
+
+
+@pytest.mark.parametrize("form", RECURRENT_FORMS)
+def test_recurrent_layer_stays_in_float_if_a_part_is_named(tools, form):
+    model = RECURRENT_FORMS[form]
+    assert sum(name in ("lstm", "rnn") for name in operators(tools, model)) == 1
+
+    def result(*flags):
+        return tools.run(tools.compile(model, *flags))
+
+    exact = result()
+    assert worst_error(result("--precision", "w8"), exact) > 1e-4
+    assert worst_error(result("--precision", "w8", "--keep-float", "named"), exact) == 0
+
+
 def test_verify_lists_layers(tools):
     listing = tools.aclc(tools.save(TWO_LAYERS), "--check", "--precision", "int8", "--verify")
     lines = [line.split() for line in listing.stdout.splitlines() if line.endswith("rectified")]
