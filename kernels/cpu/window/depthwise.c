@@ -207,8 +207,8 @@ typedef void (*SlidingTile)(const Tile *tile, int64_t channels);
 SLIDING_TILES(DEFINE_TILE)
 
 #define TILE_ENTRY(kernel, stride, width)                                                          \
-  [kernel][stride][width] = tile_##kernel##_##stride##_##width,
-static const SlidingTile sliding_tiles[WIDEST_KERNEL + 1][3][WIDEST_TILE + 1] = {
+  [kernel][(stride)-1][width] = tile_##kernel##_##stride##_##width,
+static const SlidingTile sliding_tiles[WIDEST_KERNEL + 1][2][WIDEST_TILE + 1] = {
     SLIDING_TILES(TILE_ENTRY)};
 
 // How every row is cut. Sliding tiles of nearly equal widths cover its middle.
@@ -222,15 +222,17 @@ typedef struct {
 static RowCuts cut_row(const DepthwiseAxis *x, Span columns) {
   RowCuts none = {.middle = {columns.end, columns.end}};
   if (x->dilation != 1 || x->kernel >= COUNT_OF(sliding_tiles) ||
-      x->stride >= COUNT_OF(sliding_tiles[0]) ||
-      !sliding_tiles[x->kernel][x->stride][NARROWEST_TILE])
+      x->stride > COUNT_OF(sliding_tiles[0]))
+    return none;
+  const SlidingTile *by_width = sliding_tiles[x->kernel][x->stride - 1];
+  if (!by_width[NARROWEST_TILE])
     return none;
   // These are the results whose middle kernel cell lies on the input.
   Span middle = span_inside(x->kernel / 2 - x->pad_start, x->stride, columns.end, x->input);
   middle.begin = max_int(middle.begin, columns.begin);
   int64_t count = middle.end - middle.begin;
   int64_t widest = WIDEST_TILE;
-  while (!sliding_tiles[x->kernel][x->stride][widest])
+  while (!by_width[widest])
     widest--;
   int64_t tiles = divide_up(max_int(count, 1), widest);
   if (count < tiles * NARROWEST_TILE)
@@ -240,8 +242,8 @@ static RowCuts cut_row(const DepthwiseAxis *x, Span columns) {
   count = min_int(count, tiles * widest);
   middle.end = middle.begin + count;
   int64_t width = divide_up(count, tiles);
-  return (RowCuts){sliding_tiles[x->kernel][x->stride], middle,
-                   middle.begin + (count - tiles * (width - 1)) * width, (int)width};
+  return (RowCuts){by_width, middle, middle.begin + (count - tiles * (width - 1)) * width,
+                   (int)width};
 }
 
 // The last whole vector of channels, which overlaps the one before it, as a convolution of its own.

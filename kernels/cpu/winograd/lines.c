@@ -275,12 +275,17 @@ INLINE void transform_sums(int size, const Factors *powers, const LinePass *pass
 }
 
 INLINE void transform_result(int size, LinePass pass) {
+#if defined(BUILD_GENERIC) // which is built for size
+  pass.channels = round_up(pass.channels, LANES);
+  ISA_NAME(line_transforms)[size].final_result(&pass, &(Epilogue){0}, 0);
+#else
   Factors powers;
   find_powers(size, &powers);
   for (int64_t line = 0; line < pass.lines; line++)
     for (int64_t channel = 0; channel < pass.channels; channel += LANES)
       transform_sums(size, &powers, &pass, pass.source + line * pass.source_line + channel,
                      pass.target + line * pass.target_line + channel, NULL);
+#endif
 }
 
 // One vector of channels in every line.
