@@ -55,18 +55,19 @@ elif host_machine.cpu_family() == 'aarch64'
   instruction_sets = {'neon': []}
 endif
 
-paired_sources = files(
-  'cpu/attention/paired.c',
-  'cpu/paired/paired.c',
-  'cpu/paired/plain.c',
-  'cpu/paired/rows.c',
-)
+imitates_avx512 = get_option('c_args').contains('-DGENERIC_AS_AVX512')
+paired_rows = files('cpu/paired/plain.c', 'cpu/paired/rows.c')
+paired_sources = {
+  'avx2': paired_rows + files('cpu/attention/paired.c', 'cpu/paired/paired.c'),
+  'avx512': paired_rows,
+  'generic': imitates_avx512 ? paired_rows : [],
+}
 
 kernel_libraries = []
 foreach isa, flags : instruction_sets
   kernel_libraries += static_library(
     'kernels_' + isa,
-    kernel_sources + (isa == 'avx2' ? paired_sources : []),
+    kernel_sources + paired_sources.get(isa, []),
     include_directories: includes,
     c_args: lean_flags + flags + [
       '-DISA_SUFFIX=' + isa,
@@ -87,7 +88,7 @@ if host_machine.cpu_family() == 'aarch64'
   }
 elif 'avx512' in instruction_sets
   half_sets = {'avx512_bf16': ['avx512', []], 'amx_bf16': ['avx512', []]}
-elif get_option('c_args').contains('-DGENERIC_AS_AVX512')
+elif imitates_avx512
   half_sets = {'avx512_bf16': ['generic', []], 'amx_bf16': ['generic', []]}
 endif
 

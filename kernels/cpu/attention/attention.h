@@ -49,4 +49,4 @@ ISA_DECLARE(AttentionKernels, row_attention_kernels);
 // On the tile of kernels/cpu/paired/paired.h, so for AVX2 alone. They take no mask, a positive
 // scale, dense rows, and depths and widths that are multiples of 8. They refuse numbers that are
 // not finite, and queries and keys so large that their norms would swamp the scores.
-extern const AttentionKernels paired_attention_kernels;
+extern const AttentionKernels paired_attention_kernels_avx2;

@@ -367,4 +367,4 @@ static void attend(const Head *head) {
     store_queries(head, &packed, &panels[first / PANEL_QUERIES], first);
 }
 
-const AttentionKernels paired_attention_kernels = {attend, packed_sizes, pack};
+const AttentionKernels ISA_NAME(paired_attention_kernels) = {attend, packed_sizes, pack};

@@ -10,13 +10,6 @@
 #define MOST_FOLDS (LANES == GROUP ? 2 : 0)
 #define COLUMN_VECTORS (GROUP_VECTORS << MOST_FOLDS)
 
-// Keeps the compiler from moving the vector's work to a later stage.
-#if defined(BUILD_AVX2) || defined(BUILD_AVX512)
-#define PIN(vector) __asm__ volatile("" : "+v"(vector))
-#else
-#define PIN(vector) ((void)0)
-#endif
-
 // The generic stages go lane by lane, and unrolling them would double this file's code.
 #if defined(BUILD_GENERIC)
 #define UNROLL_STAGE

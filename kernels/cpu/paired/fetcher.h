@@ -5,6 +5,7 @@
 
 typedef struct Fetcher {
   uintptr_t address, step;
+  uintptr_t panel; // bytes, for a tile that fetches from two
 } Fetcher;
 
 #define FETCH_AHEAD "prefetcht1 (%[ahead])\nadd %[step], %[ahead]\n"

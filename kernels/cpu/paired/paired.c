@@ -95,7 +95,7 @@ static void sum_squares(const float *const *sources, int64_t depth, const float 
     for (int r = 0; r < PAIRED_ROWS; r++) {
       Vector x = vector_load(sources[r] + k);
       Vector square = x * x;
-      __asm__("" : "+x"(square)); // leaves the next line to an adder
+      PIN(square); // leaves the next line to an adder
       parts[0][r] += square;
       parts[1][r] += square * vector_load(steps + k);
     }
@@ -369,4 +369,12 @@ static void multiply(const MatrixProduct *product, WeightNorms norms, void *scra
   }
 }
 
-const PairedKernels paired_kernels = {scratch_size, multiply};
+const PairedKernels ISA_NAME(strassen_kernels) = {
+    .row_unit = PAIRED_ROWS,
+    .column_unit = PAIRED_COLUMNS,
+    .depth_unit = PAIRED_DEPTH,
+    .multiplications = 7.0 / 12,
+    .tile_time = 0.66,
+    .scratch_size = scratch_size,
+    .multiply = multiply,
+};

@@ -13,8 +13,8 @@
 
 #include "kernels/cpu/matrix/matrix.h"
 
-// Splits at multiples of these change no bit of the result. A last panel that is left over is
-// multiplied plainly; more columns, and rows, are padded.
+// The units of Strassen's level. A last panel that is left over is multiplied plainly; more
+// columns, and rows, are padded.
 #define PAIRED_ROWS 6
 #define PAIRED_COLUMNS (3 * PANEL_WIDTH)
 // The most rows in one product.
@@ -30,15 +30,17 @@ typedef struct WeightNorms {
 } WeightNorms;
 
 typedef struct PairedKernels {
+  // A tile's sizes. Splits at their multiples change no bit of the result.
+  int64_t row_unit, column_unit, depth_unit;
+  // A tile's multiplications and its time, over those of the plain product.
+  double multiplications, tile_time;
   size_t (*scratch_size)(int64_t rows, int64_t depth);
   // `scratch` is aligned to 64 bytes.
   void (*multiply)(const MatrixProduct *product, WeightNorms norms, void *scratch);
 } PairedKernels;
 
-// Built for AVX2 alone.
-extern const PairedKernels paired_kernels;
-// The same without Strassen's level and with half of the terms paired, for any sizes but a depth
-// of 0. Rows may be split anywhere, and columns at multiples of PANEL_WIDTH.
-extern const PairedKernels paired_row_kernels;
-#define PAIRED_ROW_TILE 5
-#define PAIRED_ROW_TURN 8 // the depth is padded to a multiple of this
+extern const PairedKernels strassen_kernels_avx2;
+// Without Strassen's level, for any sizes but a depth of 0. Rows may be split anywhere.
+extern const PairedKernels paired_row_kernels_avx2, paired_row_kernels_avx512;
+// The loops of AVX-512, in the builds that imitate it.
+extern const PairedKernels paired_row_kernels_generic;

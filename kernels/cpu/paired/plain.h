@@ -6,6 +6,10 @@
 #include "kernels/cpu/paired/paired.h"
 #include "kernels/cpu/window/span.h"
 
+#define multiply_plainly ISA_NAME(multiply_plainly)
+#define multiply_plain_rows ISA_NAME(multiply_plain_rows)
+#define multiply_plain_columns ISA_NAME(multiply_plain_columns)
+
 // For at most `most_columns` from a panel on.
 void multiply_plainly(const MatrixProduct *block, Span rows, int64_t column, int64_t most_columns);
 

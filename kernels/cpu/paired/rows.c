@@ -4,25 +4,35 @@
 #include "kernels/cpu/matrix/tile.h"
 #include "kernels/cpu/paired/paired.h"
 #include "kernels/cpu/paired/plain.h"
-#include "kernels/cpu/paired/rows_tile.h"
 #include "kernels/cpu/paired/scales.h"
+#include "kernels/cpu/vector/quad.h"
 #include "kernels/cpu/window/span.h"
 
-#define DEEPEST_STRIP 256
+#if LANES == 16
+#include "kernels/cpu/paired/rows_avx512.h"
+#else
+#include "kernels/cpu/paired/rows_avx2.h"
+#endif
+
+// A tile has two sides, of one vector each.
+#define WIDTH (2 * LANES)
+// Rows are measured this many at a time.
+#define QUAD 4
+#define SPARE_ROWS (SHORT_TILE + QUAD)
 #define BLOCK_ROWS 256
-#define BLOCK_FLOATS (BLOCK_ROWS * DEEPEST_STRIP)
+#define BLOCK_FLOATS (BLOCK_ROWS * PAIRED_STRIP_DEPTH)
 // A curve is applied to this many columns at a time: its loop needs long rows to reach its speed.
 #define FINISH_COLUMNS 512
 
 // A block of rows and a strip of depth. The tall tiles come first, and the last may be padded.
 typedef struct Workspace {
-  Vector weights[DEEPEST_STRIP][2];
+  Vector weights[PAIRED_STRIP_DEPTH][2];
   Vector column_excess[2], column_unscale[2];
-  float excess[2][BLOCK_ROWS + SHORT_TILE], unscale[BLOCK_ROWS + SHORT_TILE];
-  bool is_plain[BLOCK_ROWS + SHORT_TILE];
+  float excess[2][BLOCK_ROWS + SPARE_ROWS], unscale[BLOCK_ROWS + SPARE_ROWS];
+  bool is_plain[BLOCK_ROWS + SPARE_ROWS];
   Fetcher fetcher;
   int64_t depth, turns, tall_rows, plain_rows;
-  _Alignas(CACHE_LINE) Vector inputs[(BLOCK_FLOATS + 2 * SHORT_TILE * DEEPEST_STRIP) / LANES];
+  _Alignas(CACHE_LINE) Vector inputs[(BLOCK_FLOATS + 2 * SHORT_TILE * PAIRED_STRIP_DEPTH) / LANES];
   float gathered[BLOCK_FLOATS + LANES]; // a block's segments, side by side
 } Workspace;
 
@@ -33,45 +43,33 @@ static size_t scratch_size(int64_t rows, int64_t depth) {
 
 // Of four rows: the squares, plain and weighted by the steps, and the products of neighbours.
 typedef struct {
-  Vector squares[SHORT_TILE], weighted[SHORT_TILE], neighbours[SHORT_TILE];
+  Vector squares[QUAD], weighted[QUAD], neighbours[QUAD];
 } Moments;
 
 INLINE void add_moments(Moments *moments, const float *const *rows, const float *steps, int64_t k,
                         int64_t count) {
   Vector step = vector_load_some(steps + k, count);
   UNROLL
-  for (int r = 0; r < SHORT_TILE; r++) {
+  for (int r = 0; r < QUAD; r++) {
     Vector x = vector_load_some(rows[r] + k, count);
     Vector square = x * x;
-    __asm__("" : "+x"(square)); // leaves the next line to an adder
+    PIN(square); // leaves the next line to an adder
     moments->squares[r] += square;
     moments->weighted[r] += square * step;
-    moments->neighbours[r] += x * _mm256_movehdup_ps(x);
+    moments->neighbours[r] += x * VECTOR_SHUFFLE_QUADS(x, x, 1, 1, 3, 3);
   }
 }
 
-INLINE Vector swap_halves(Vector x) {
-  return _mm256_permute2f128_ps(x, x, 1);
-}
-
-// In each half, lane 2 * side of each vector.
-INLINE Vector gather_pairs(const Vector parts[SHORT_TILE], int side) {
-  Vector first =
-      side ? _mm256_unpackhi_ps(parts[0], parts[1]) : _mm256_unpacklo_ps(parts[0], parts[1]);
-  Vector second =
-      side ? _mm256_unpackhi_ps(parts[2], parts[3]) : _mm256_unpacklo_ps(parts[2], parts[3]);
-  return _mm256_shuffle_ps(first, second, _MM_SHUFFLE(1, 0, 1, 0));
-}
-
 INLINE void store_usable(float *target, Vector values, IntVector usable) {
-  _mm_storeu_ps(target, _mm256_castps256_ps128((Vector)((IntVector)values & usable)));
+  Vector kept = (Vector)((IntVector)values & usable);
+  quad_store(target, (Quad){kept[0], kept[1], kept[2], kept[3]});
 }
 
 // Returns the rows' scales. Those that must be multiplied plainly are replaced by zeros, and
 // counted if they lie before `end`.
 INLINE Vector measure_rows(const float **rows, int64_t first, int64_t end, const float *steps,
                            Workspace *space) {
-  static const float zeros[DEEPEST_STRIP];
+  static const float zeros[PAIRED_STRIP_DEPTH];
   int64_t depth = space->depth;
   Moments moments = {0};
   int64_t k = 0;
@@ -79,23 +77,19 @@ INLINE Vector measure_rows(const float **rows, int64_t first, int64_t end, const
     add_moments(&moments, rows, steps, k, LANES);
   if (k < depth)
     add_moments(&moments, rows, steps, k, depth - k);
-  Vector squares = sum_halves(moments.squares);
-  Vector weighted = sum_halves(moments.weighted);
-  squares += swap_halves(squares);
-  IntVector usable = weighted + swap_halves(weighted) >= squares * LEAST_WEIGHTED_SHARE;
+  Vector squares = sum_rows(moments.squares);
+  IntVector usable = sum_rows(moments.weighted) >= squares * LEAST_WEIGHTED_SHARE;
   squares *= 1 / (float)depth;
   usable &= is_in_range(squares);
   Vector roots = vector_select(usable, rough_root(squares), vector_splat(1));
   Vector scales = 1 / roots;
   UNROLL
-  for (int side = 0; side < 2; side++) {
-    Vector pairs = gather_pairs(moments.neighbours, side);
-    store_usable(space->excess[side] + first, (swap_halves(pairs) - pairs) * (scales * scales),
-                 usable);
-  }
+  for (int side = 0; side < 2; side++)
+    store_usable(space->excess[side] + first,
+                 input_excess(moments.neighbours, side) * (scales * scales), usable);
   store_usable(space->unscale + first, roots, usable);
-  memset(space->is_plain + first, 0, SHORT_TILE);
-  for (int r = 0; vector_any(~usable) && r < SHORT_TILE; r++) {
+  memset(space->is_plain + first, 0, QUAD);
+  for (int r = 0; vector_any(~usable) && r < QUAD; r++) {
     if (!usable[r]) {
       space->is_plain[first + r] = !is_all_zero(rows[r], depth);
       space->plain_rows += first + r < end && space->is_plain[first + r];
@@ -121,50 +115,52 @@ INLINE void place_row(const float *source, float scale, int64_t row, Workspace *
 // Rows past the last repeat it.
 static __attribute__((noinline)) void prepare_input(const MatrixProduct *block, const float *steps,
                                                     Workspace *space) {
-  space->tall_rows =
-      max_int(block->rows - divide_up(block->rows, TALL_TILE) * SHORT_TILE, 0) * TALL_TILE;
+  int64_t short_rows = divide_up(block->rows, TALL_TILE) * SHORT_TILE;
+  space->tall_rows = max_int(block->rows - short_rows, 0) * TALL_TILE;
   space->plain_rows = 0;
-  for (int64_t first = 0; first < block->rows; first += SHORT_TILE) {
-    const float *rows[SHORT_TILE];
+  for (int64_t first = 0; first < max_int(block->rows, short_rows); first += QUAD) {
+    const float *rows[QUAD];
     UNROLL
-    for (int r = 0; r < SHORT_TILE; r++)
+    for (int r = 0; r < QUAD; r++)
       rows[r] = block->input + min_int(first + r, block->rows - 1) * block->input_stride;
     Vector scales = measure_rows(rows, first, block->rows, steps, space);
     UNROLL
-    for (int r = 0; r < SHORT_TILE; r++)
+    for (int r = 0; r < QUAD; r++)
       place_row(rows[r], scales[r], first + r, space);
   }
 }
 
-INLINE void place_turn(const float *source, int64_t count, const Vector *scales,
-                       Vector (*target)[2], Vector *excess) {
+INLINE void place_turn(const float *source, int64_t side_stride, int64_t count,
+                       const Vector *scales, Vector (*target)[2], Vector *excess) {
   UNROLL
   for (int side = 0; side < 2; side++) {
     Vector x[LANES];
     UNROLL
     for (int i = 0; i < LANES; i++)
       target[i][side] = x[i] =
-          i < count ? vector_load(source + i * PANEL_WIDTH + side * LANES) * scales[side]
+          i < count ? vector_load(source + i * PANEL_WIDTH + side * side_stride) * scales[side]
                     : (Vector){0};
-    excess[side] += x[2 * side] * x[2 * side + 1] - x[2 * side + 4] * x[2 * side + 5];
+    excess[side] += weight_excess(x, side);
   }
 }
 
-// False if the panel must be multiplied plainly.
-static __attribute__((noinline)) bool prepare_weights(const float *source, const float *norms,
-                                                      Workspace *space) {
+// False if the columns must be multiplied plainly.
+static __attribute__((noinline)) bool prepare_weights(const float *source, int64_t panel_stride,
+                                                      const float *norms, Workspace *space) {
   Vector scales[2];
   for (int side = 0; side < 2; side++)
     if (!find_column_scales(vector_load(norms + side * LANES), &scales[side],
                             &space->column_unscale[side]))
       return false;
   Vector excess[2] = {{0}};
+  int64_t side_stride = panel_offset(LANES, panel_stride);
   int64_t depth = space->depth;
   int64_t k = 0;
   for (; k + LANES <= depth; k += LANES)
-    place_turn(source + k * PANEL_WIDTH, LANES, scales, space->weights + k, excess);
+    place_turn(source + k * PANEL_WIDTH, side_stride, LANES, scales, space->weights + k, excess);
   if (k < depth)
-    place_turn(source + k * PANEL_WIDTH, depth - k, scales, space->weights + k, excess);
+    place_turn(source + k * PANEL_WIDTH, side_stride, depth - k, scales, space->weights + k,
+               excess);
   memcpy(space->column_excess, excess, sizeof excess);
   return true;
 }
@@ -186,7 +182,7 @@ INLINE void finish_tile(int height, RowSums sums, const Target *target, const fl
                         const float *residual, const Workspace *space) {
   FOR_EACH_SIDE(r, side) {
     sums[r][side] = sums[r][side] * unscale[r] * space->column_unscale[side] + target->bias[side];
-    __asm__ volatile("" : "+x"(sums[r][side]));
+    PIN(sums[r][side]);
   }
   if (residual) {
     FOR_EACH_SIDE(r, side) {
@@ -211,7 +207,7 @@ INLINE void multiply_tiles(int height, const Target *target, Span rows, Workspac
     FOR_EACH_SIDE(r, side) {
       sums[r][side] = space->excess[side][first + r] - space->column_excess[side];
     }
-    accumulate_rows(height, sums, input, space->weights[0], turns, &fetcher);
+    accumulate_rows(height, sums, input, space->weights, turns, &fetcher);
     input += height * turns;
     finish_tile(height, sums, target, space->unscale + first, residual, space);
     FOR_EACH_SIDE(r, side) {
@@ -234,14 +230,14 @@ static __attribute__((noinline)) void multiply_rows(const Target *target, Span r
 // For a tile with rows or columns that are not to be stored.
 static void multiply_ragged(const MatrixProduct *block, const Target *target, Span rows,
                             int64_t column, Workspace *space) {
-  float sums[TALL_TILE][PANEL_WIDTH];
+  float sums[TALL_TILE][WIDTH];
   multiply_rows(&(Target){{target->bias[0], target->bias[1]},
                           epilogue_clamp(&(Epilogue){0}),
                           .result = sums[0],
-                          .result_stride = PANEL_WIDTH},
+                          .result_stride = WIDTH},
                 rows, space);
   Clamp clamp = epilogue_clamp(&block->epilogue);
-  int64_t end = min_int(column + PANEL_WIDTH, block->columns);
+  int64_t end = min_int(column + WIDTH, block->columns);
   for (int64_t row = rows.begin; row < min_int(rows.end, block->rows); row++)
     for (int64_t at = column; at < end && !space->is_plain[row]; at += LANES) {
       int count = (int)min_int(end - at, LANES);
@@ -251,10 +247,10 @@ static void multiply_ragged(const MatrixProduct *block, const Target *target, Sp
     }
 }
 
-// The panel has more than one vector of columns.
-static void multiply_panel(const MatrixProduct *block, int64_t column, Workspace *space) {
+// One tile's width, of which more than one vector is there.
+static void multiply_columns(const MatrixProduct *block, int64_t column, Workspace *space) {
   const Epilogue *epilogue = &block->epilogue;
-  int columns = (int)min_int(block->columns - column, PANEL_WIDTH);
+  int columns = (int)min_int(block->columns - column, WIDTH);
   Target target = {
       .bias = {epilogue_bias(epilogue, column, LANES),
                epilogue_bias(epilogue, column + LANES, columns - LANES)},
@@ -263,7 +259,7 @@ static void multiply_panel(const MatrixProduct *block, int64_t column, Workspace
       .result_stride = block->result_stride,
   };
   int64_t whole_rows = block->rows - (block->rows - space->tall_rows) % SHORT_TILE;
-  if (columns < PANEL_WIDTH || space->plain_rows)
+  if (columns < WIDTH || space->plain_rows)
     whole_rows = 0;
   for (Span rows = {0}; rows.begin < block->rows; rows.begin = rows.end) {
     bool is_tall = rows.begin < space->tall_rows;
@@ -279,28 +275,29 @@ static void multiply_panel(const MatrixProduct *block, int64_t column, Workspace
   }
 }
 
-// A last panel of one vector is multiplied plainly too.
+// A last vector that is left over is multiplied plainly too.
 static void multiply_block(const MatrixProduct *block, WeightNorms norms, Workspace *space) {
   space->depth = block->depth;
   space->turns = divide_up(block->depth, LANES);
   prepare_input(block, norms.steps, space);
   const float *weights = block->weights;
   int64_t finished = 0;
-  uintptr_t fetch_step =
-      (uintptr_t)divide_up(LANES * CACHE_LINE, max_int(block->rows / TALL_TILE, LANES));
-  for (int64_t column = 0; column < block->columns;
-       column += PANEL_WIDTH, weights += block->panel_stride) {
-    int64_t end = min_int(column + PANEL_WIDTH, block->columns);
+  int64_t stride = panel_offset(WIDTH, block->panel_stride);
+  // Between them, the tiles fetch as many weights as one reads.
+  uintptr_t fetch_step = (uintptr_t)divide_up(
+      LANES * CACHE_LINE, max_int(block->rows / TALL_TILE * TURN_FETCHES, LANES));
+  for (int64_t column = 0; column < block->columns; column += WIDTH, weights += stride) {
+    int64_t end = min_int(column + WIDTH, block->columns);
     if (end - column > LANES && space->plain_rows < block->rows &&
-        prepare_weights(weights, norms.columns + column, space)) {
-      const float *next =
-          end < block->columns ? weights + block->panel_stride : block->next_weights;
-      space->fetcher = (Fetcher){(uintptr_t)(next ? next : weights), fetch_step};
-      multiply_panel(block, column, space);
+        prepare_weights(weights, block->panel_stride, norms.columns + column, space)) {
+      const float *next = end < block->columns ? weights + stride : block->next_weights;
+      space->fetcher = (Fetcher){(uintptr_t)(next ? next : weights), fetch_step,
+                                 (uintptr_t)block->panel_stride * sizeof(float)};
+      multiply_columns(block, column, space);
       if (space->plain_rows)
-        multiply_plain_rows(block, space->is_plain, column, PANEL_WIDTH);
+        multiply_plain_rows(block, space->is_plain, column, WIDTH);
     } else {
-      multiply_plainly(block, (Span){0, block->rows}, column, PANEL_WIDTH);
+      multiply_plainly(block, (Span){0, block->rows}, column, WIDTH);
     }
     if (end - finished >= FINISH_COLUMNS || end == block->columns) {
       epilogue_finish(&block->epilogue, block->result + finished, block->result_stride, block->rows,
@@ -362,7 +359,7 @@ static void multiply_strips(const MatrixProduct *product, Span rows, int64_t dep
 
 static void multiply(const MatrixProduct *product, WeightNorms norms, void *scratch) {
   int64_t depth = product->depth * product_segments(product);
-  int64_t strip_depth = round_up(divide_up(depth, divide_up(depth, DEEPEST_STRIP)), LANES);
+  int64_t strip_depth = round_up(divide_up(depth, divide_up(depth, PAIRED_STRIP_DEPTH)), LANES);
   int64_t most_rows = min_int(BLOCK_FLOATS / strip_depth, BLOCK_ROWS) / TALL_TILE * TALL_TILE;
   int64_t rows = round_up(divide_up(product->rows, max_int(divide_up(product->rows, most_rows), 1)),
                           TALL_TILE);
@@ -371,4 +368,12 @@ static void multiply(const MatrixProduct *product, WeightNorms norms, void *scra
                     norms, scratch);
 }
 
-const PairedKernels paired_row_kernels = {scratch_size, multiply};
+const PairedKernels ISA_NAME(paired_row_kernels) = {
+    .row_unit = TALL_TILE,
+    .column_unit = WIDTH,
+    .depth_unit = LANES,
+    .multiplications = MULTIPLICATIONS,
+    .tile_time = TILE_TIME,
+    .scratch_size = scratch_size,
+    .multiply = multiply,
+};

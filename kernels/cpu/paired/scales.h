@@ -40,6 +40,7 @@ static inline bool is_all_zero(const float *source, int64_t depth) {
   return !vector_any(any);
 }
 
+#if defined(BUILD_AVX2)
 // The sums of each of four vectors' lower half, and then those of its upper half.
 INLINE Vector sum_halves(const Vector parts[4]) {
   return _mm256_hadd_ps(_mm256_hadd_ps(parts[0], parts[1]), _mm256_hadd_ps(parts[2], parts[3]));
@@ -51,3 +52,4 @@ INLINE Vector sum_each(const Vector parts[LANES]) {
   Vector high = sum_halves(parts + 4);
   return _mm256_permute2f128_ps(low, high, 0x20) + _mm256_permute2f128_ps(low, high, 0x31);
 }
+#endif

@@ -59,6 +59,14 @@ INLINE void vector_store(float *target, Vector value) {
   *(UnalignedVector *)target = value;
 }
 
+// Keeps the compiler from moving the work on a vector past this point, or merging it with what
+// follows.
+#if defined(BUILD_AVX2) || defined(BUILD_AVX512)
+#define PIN(vector) __asm__ volatile("" : "+v"(vector))
+#else
+#define PIN(vector) ((void)0)
+#endif
+
 #if defined(BUILD_AVX2)
 INLINE __m256i first_lanes(int count) {
   return (__m256i)((IntVector){0, 1, 2, 3, 4, 5, 6, 7} < count);

@@ -86,8 +86,8 @@ static void choose_kernels(const Step *step, const Machine *machine, Plan *plan)
   bool dense = head->key.column_stride == 1 && head->value.column_stride == 1;
   plan->panels = ISA_SELECT(panel_attention_kernels, machine->isa);
   plan->rows = dense ? ISA_SELECT(row_attention_kernels, machine->isa) : NULL;
-  if (dense && takes_paired_tile(step, head) && paired_suits(machine))
-    plan->paired = AVX2_ONLY(paired_attention_kernels);
+  if (dense && takes_paired_tile(step, head))
+    plan->paired = paired_family(machine).attention;
   if (plan->paired)
     plan->paired->packed_sizes(head, &plan->key_floats, &plan->value_floats);
   if (head->queries >= FEWEST_FOR_COPIES &&

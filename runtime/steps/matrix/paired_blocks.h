@@ -2,18 +2,18 @@
 #pragma once
 
 #include "ir/packing.h"
+#include "kernels/cpu/attention/attention.h"
 #include "kernels/cpu/paired/paired.h"
 #include "runtime/step.h"
 #include "runtime/steps/matrix/blocks.h"
 
-#if defined(__x86_64__)
-#define AVX2_ONLY(table) (&(table))
-#else
-#define AVX2_ONLY(table) NULL
-#endif
+// Each is NULL unless it is faster than the plain kernel on the machine.
+typedef struct PairedFamily {
+  const PairedKernels *rows, *strassen;
+  const AttentionKernels *attention;
+} PairedFamily;
 
-// True where the paired tile is faster than the plain one.
-bool paired_suits(const Machine *machine);
+PairedFamily paired_family(const Machine *machine);
 
 // Returns the kernels and fills in `blocks`, or returns NULL. The choice does not depend on the
 // thread count. `depth` is that of one segment.
@@ -27,6 +27,3 @@ const PairedKernels *paired_by_rows(int64_t rows, int64_t columns, int64_t depth
 
 // The norms of such weights, from a column on.
 WeightNorms paired_norms(const View *weights, int64_t column);
-
-// The share of a plain product's multiplications that the kernels do. They may be NULL.
-double paired_multiplications(const PairedKernels *kernels);

@@ -23,7 +23,7 @@ ProductPlan product_plan(Step *step, const BlockProblem *problem, int64_t column
     plan.blocks = blocks_plan(problem, machine);
   }
   step->flops = 2.0 * (double)type_count(&step->results[0]->type) * (double)problem->depth *
-                paired_multiplications(plan.paired);
+                (plan.paired ? plan.paired->multiplications : 1);
   plan.least_zeros =
       plan.half ? INFINITY
                 : zeros_worth_skipping(step, plan.plain, columns, depth, 1 - plan.blocks.saving);

@@ -6,11 +6,43 @@
 #pragma once
 
 #include "kernels/cpu/paired/fetcher.h"
+#include "kernels/cpu/paired/scales.h"
 
 #define SHORT_TILE 4
 #define TALL_TILE 5
+// The cache lines of the panel that a turn fetches.
+#define TURN_FETCHES 1
+
+#define MULTIPLICATIONS 0.75
+#define TILE_TIME 0.8
 
 typedef Vector RowSums[TALL_TILE][2];
+
+INLINE Vector swap_halves(Vector x) {
+  return _mm256_permute2f128_ps(x, x, 1);
+}
+
+// The sums of four vectors, in each quad.
+INLINE Vector sum_rows(const Vector parts[4]) {
+  Vector halves = sum_halves(parts);
+  return halves + swap_halves(halves);
+}
+
+// Minus the terms that belong to each of four rows alone, from the products of its steps with the
+// odd ones.
+INLINE Vector input_excess(const Vector neighbours[4], int side) {
+  Vector first = side ? _mm256_unpackhi_ps(neighbours[0], neighbours[1])
+                      : _mm256_unpacklo_ps(neighbours[0], neighbours[1]);
+  Vector second = side ? _mm256_unpackhi_ps(neighbours[2], neighbours[3])
+                       : _mm256_unpacklo_ps(neighbours[2], neighbours[3]);
+  Vector pairs = _mm256_shuffle_ps(first, second, _MM_SHUFFLE(1, 0, 1, 0));
+  return swap_halves(pairs) - pairs;
+}
+
+// The terms that belong to a vector of columns alone, in one turn.
+INLINE Vector weight_excess(const Vector turn[LANES], int side) {
+  return turn[2 * side] * turn[2 * side + 1] - turn[2 * side + 4] * turn[2 * side + 5];
+}
 
 // clang-format off
 #define LOAD(step, side, target) "vmovaps " #step "*64+" #side "*32-128(%[weights]), " target "\n"
@@ -51,10 +83,10 @@ typedef Vector RowSums[TALL_TILE][2];
 
 // This needs all sixteen registers and nearly every issue slot; compilers spill. The order matters:
 // with each addition right after its own multiplication, it is a tenth slower.
-INLINE void accumulate_rows(int height, RowSums sums, const Vector *input, const Vector *weights,
+INLINE void accumulate_rows(int height, RowSums sums, const Vector *input, const Vector (*steps)[2],
                             int64_t turns, Fetcher *fetcher) {
   input += 2;
-  weights += 4;
+  const Vector *weights = steps[2];
   const Vector *end = weights + turns * LANES * 2;
   if (height == SHORT_TILE)
     ACCUMULATE(SHORT);
