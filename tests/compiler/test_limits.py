@@ -41,3 +41,13 @@ def test_folding_stops_before_it_takes_long(tools):
     text = f"%big = f32[1048576] 1\n%s0 = f32[] 0\n{steps}output %s400"
     left = tools.aclc(tools.save(text), "--passes", "fold-constants", "--emit", "ir").stdout
     assert 0 < left.count("reduce") < 400
+
+
+@pytest.mark.parametrize("cells", [2, 2**38])
+def test_a_resize_past_all_memory_fails_without_visiting_its_cells(tools, cells):
+    text = f"""input %x: f32[1,1] %wide = broadcast(%x, [1, {cells}])
+    %y = resize(%wide, f32[2] [1, {2**39 // cells}]) output %y"""
+    result = tools.aclrun(
+        tools.compile(text), status=1, env={"ASAN_OPTIONS": "allocator_may_return_null=1"}
+    )
+    assert "memory" in result.stderr

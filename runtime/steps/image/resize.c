@@ -4,6 +4,9 @@
 #include "kernels/cpu/window/taps.h"
 #include "runtime/steps/movement/copy.h"
 
+// Steps are chosen before memory is asked for, so this must be quick at sizes that will not fit.
+#define MOST_CHECKED_CELLS (1 << 24)
+
 // A pass over [outer, input cells, length].
 typedef struct {
   BlendTaps taps;
@@ -29,17 +32,24 @@ static bool find_axes(const Step *step, ResizeAxis *axes) {
   return !status && attributes->coordinates != COORDINATES_TF_CROP_AND_RESIZE;
 }
 
+static bool picks_cell(const ResizeAttributes *attributes, const ResizeAxis *axis, int64_t cell,
+                       int64_t source) {
+  ResizeTap tap;
+  return resize_taps(attributes, axis, cell, &tap) == 1 && tap.index == source;
+}
+
+// The picked cell never moves back, so the ends of each run tell.
 static bool repeats_cells(const ResizeAttributes *attributes, const ResizeAxis *axis) {
   if (resize_axis_is_identity(axis))
     return true;
-  if (attributes->mode != RESIZE_NEAREST || axis->output % axis->input)
+  if (attributes->mode != RESIZE_NEAREST || axis->output % axis->input ||
+      axis->input > MOST_CHECKED_CELLS)
     return false;
   int64_t factor = axis->output / axis->input;
-  for (int64_t cell = 0; cell < axis->output; cell++) {
-    ResizeTap tap;
-    if (resize_taps(attributes, axis, cell, &tap) != 1 || tap.index != cell / factor)
+  for (int64_t cell = 0; cell < axis->input; cell++)
+    if (!picks_cell(attributes, axis, cell * factor, cell) ||
+        !picks_cell(attributes, axis, (cell + 1) * factor - 1, cell))
       return false;
-  }
   return true;
 }
 
