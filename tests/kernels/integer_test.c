@@ -220,6 +220,17 @@ KERNEL_TEST(integer, depthwise, 80) {
                                PICK_FROM(trial, 6, 30), 5});
 }
 
+KERNEL_TEST(integer, depthwise_on_one_column, 20) {
+  int64_t channels = PICK_FROM(trial, 5, 32, 70);
+  int64_t height = pick(trial, 2, 23);
+  check_linear(trial,
+               (LinearCase){OP_INTEGER_CONV,
+                            "integer_depthwise",
+                            TYPE_OF(pick_bytes(trial), pick(trial, 1, 3), height, 1, channels),
+                            TYPE_OF(DTYPE_I8, channels, 1, height, 1),
+                            {{INTS(pick(trial, 1, 3), pick(trial, 1, 2))}, channels}});
+}
+
 KERNEL_TEST(integer, scaling, 20) {
   int64_t channels = PICK_FROM(trial, 2, 24, 64, 150);
   check_linear(trial, (LinearCase){OP_INTEGER_CONV,

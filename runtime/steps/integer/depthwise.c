@@ -15,6 +15,7 @@ typedef struct {
   const IntegerDepthwiseKernels *kernels;
   IntegerDepthwise depthwise;
   int64_t line_blocks, column_parts; // of each image
+  bool is_turned;                    // see `is_one_column`
 } DepthwiseStep;
 
 static bool accepts(const Step *step) {
@@ -23,18 +24,25 @@ static bool accepts(const Step *step) {
          integer_linear_accepts(step);
 }
 
-static void pack_weights(DepthwiseStep *state, const int8_t *plain, bool swaps_axes, Arena *arena) {
+// A streaming model's window is often a whole image that is one pixel wide. It is taken as a line,
+// where neighbouring taps share a cell.
+static bool is_one_column(const WindowAxis *y, const WindowAxis *x) {
+  return x->input == 1 && x->kernel == 1 && x->output == 1 && y->kernel > 1 &&
+         y->input == y->kernel && y->output == 1 && y->dilation == 1 && y->pad_start == 0;
+}
+
+static void pack_weights(DepthwiseStep *state, const int8_t *plain, int64_t width, bool swaps_axes,
+                         Arena *arena) {
   IntegerDepthwise *depthwise = &state->depthwise;
   const ConvShape *shape = &state->linear.shape;
   const int32_t *zeros = state->linear.epilogue.weight_zeros;
   int64_t cell_taps = state->kernels->cell_taps;
-  int64_t width = shape->axes[2].kernel;
   int64_t channels = round_up(shape->groups, PANEL_WIDTH);
   size_t size = (size_t)(channels * depthwise->cells * cell_taps * state->kernels->element_bytes);
   void *weights = memset(arena_block(arena, size), 0, size);
   int32_t *sums = ARENA_ARRAY(arena, int32_t, (size_t)channels);
   for (int64_t channel = 0; channel < shape->groups; channel++, plain += conv_taps(shape))
-    for (int64_t y = 0; y < shape->axes[1].kernel; y++) {
+    for (int64_t y = 0; y < conv_taps(shape) / width; y++) {
       int64_t cell = channel / PANEL_WIDTH * depthwise->cells + y * depthwise->row_cells;
       int64_t first = (cell * PANEL_WIDTH + channel % PANEL_WIDTH) * cell_taps;
       for (int64_t x = 0; x < width; x++) {
@@ -77,8 +85,9 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
   DepthwiseStep *state = step->state;
   integer_linear_bind(&state->linear, step, arena);
   const ConvShape *shape = &state->linear.shape;
-  const WindowAxis *y = &shape->axes[1];
-  const WindowAxis *x = &shape->axes[2];
+  state->is_turned = is_one_column(&shape->axes[1], &shape->axes[2]);
+  const WindowAxis *y = &shape->axes[1 + state->is_turned];
+  const WindowAxis *x = &shape->axes[2 - state->is_turned];
   const IntegerMatrixKernels *kernels = INTEGER_SELECT(integer_matrix_kernels, machine);
   bool has_zeros = state->linear.epilogue.weight_zeros;
   bool is_3x3 = kernels->depthwise_3x3 && !has_zeros && y->kernel == 3 && x->kernel == 3 &&
@@ -92,7 +101,7 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
     state->linear.windows.strides[2] = view_row_stride(step->operands[LINEAR_INPUT]);
   }
   state->depthwise = plan_cells(y, x, state->kernels->cell_taps);
-  pack_weights(state, step->operands[LINEAR_WEIGHTS]->data, is_3x3, arena);
+  pack_weights(state, step->operands[LINEAR_WEIGHTS]->data, x->kernel, is_3x3, arena);
 
   double results = (double)type_count(&step->results[0]->type);
   int64_t threads = pool_task_count(
@@ -110,6 +119,22 @@ static void bind(Step *step, const Machine *machine, Arena *arena) {
   step->private_size = state->kernels->scratch_size(&state->depthwise, &state->linear.windows);
 }
 
+static void convolve(const DepthwiseStep *state, const IntegerDepthwise *depthwise,
+                     const IntegerBlock *block, void *scratch) {
+  if (!state->is_turned) {
+    state->kernels->convolve(depthwise, block, scratch);
+    return;
+  }
+  ByteWindows turned = *block->input;
+  for (int axis = 1; axis <= 2; axis++) {
+    turned.axes[axis] = block->input->axes[3 - axis];
+    turned.strides[axis] = block->input->strides[3 - axis];
+  }
+  IntegerBlock line = *block;
+  line.input = &turned;
+  state->kernels->convolve(depthwise, &line, scratch);
+}
+
 static void run_block(void *context, int64_t index, int thread) {
   const IntegerRun *run = context;
   const DepthwiseStep *state = run->step->state;
@@ -124,7 +149,7 @@ static void run_block(void *context, int64_t index, int thread) {
                         (index / state->line_blocks * height + lines.begin) * width,
                         span_length(lines) * width, panels.begin * PANEL_WIDTH};
   block.columns = min_int(panels.end * PANEL_WIDTH, shape->groups) - block.column;
-  state->kernels->convolve(&state->depthwise, &block, step_private(run->context, thread));
+  convolve(state, &state->depthwise, &block, step_private(run->context, thread));
 }
 
 void integer_depthwise_lines(const IntegerRun *run, Span lines, void *scratch) {
@@ -138,7 +163,7 @@ void integer_depthwise_lines(const IntegerRun *run, Span lines, void *scratch) {
                         state->linear.shape.groups};
   IntegerDepthwise alone = state->depthwise;
   alone.is_shared = false;
-  state->kernels->convolve(&alone, &block, scratch);
+  convolve(state, &alone, &block, scratch);
 }
 
 static Status run(const Step *step, const StepContext *context) {
