@@ -54,7 +54,7 @@ class Result:
 
 
 def quantized_onnx(network: str, folder: Path) -> Model:
-    """As ONNX Runtime's quantiser advises: QDQ, with a scale for each channel of the weights."""
+    """As ONNX Runtime's quantiser advises: batch norms folded, then QDQ with per-channel scales."""
     path = folder / f"{network}_int8.onnx"
     if not path.exists():
         import onnx
@@ -71,9 +71,10 @@ def quantized_onnx(network: str, folder: Path) -> Model:
                 return next(({port.name: sample} for sample in samples), None)
 
         unfinished = path.with_suffix(".partial.onnx")
+        quantization.quant_pre_process(source, unfinished, skip_symbolic_shape=True)
         unsigned = quantization.QuantType.QUInt8
         quantization.quantize_static(
-            source, unfinished, Reader(), per_channel=True, activation_type=unsigned
+            unfinished, unfinished, Reader(), per_channel=True, activation_type=unsigned
         )
         unfinished.rename(path)
     return Model(path.name, path)
