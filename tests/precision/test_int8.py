@@ -242,7 +242,8 @@ RECURRENT_FORMS = {
     "steps": """input %x: f32[2,1,256] input %h0: f32[1,1,256]
     %r = f32[1,256,256] random(2, -0.1, 0.1)
     %x1, %x2 = split(%x)
-    %y1, %h1 = rnn(%x1, %r, _, %h0) {candidate=tanh} %named, %y = rnn(%x2, %r, _, %h1) {candidate=tanh}
+    %y1, %h1 = rnn(%x1, %r, _, %h0) {candidate=tanh}
+    %named, %y = rnn(%x2, %r, _, %h1) {candidate=tanh}
     output %y""",
 }
 

@@ -146,7 +146,7 @@ const PairedKernels *paired_plan(const BlockProblem *problem, int64_t depth, con
   time += SCATTERED_COST * (double)count_plain_columns(weights, 1) / columns;
   row_time +=
       PLAIN_UNIT_COST * (double)count_plain_columns(weights, family.rows->column_unit) / columns;
-  bool by_rows = time > fmin(WORTHWHILE, row_time);
+  bool by_rows = !family.strassen || time > fmin(WORTHWHILE, row_time);
   if (by_rows && row_time > ROWS_WORTHWHILE)
     return NULL;
   if (by_rows)
