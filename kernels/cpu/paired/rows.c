@@ -1,5 +1,7 @@
 // The paired product without Strassen's level. It saves less, but costs little to prepare, and each
-// row's result depends on that row alone. See kernels/cpu/paired/paired.h.
+// row's result depends on that row alone. See kernels/cpu/paired/paired.h. Its tiles add some pairs
+// and subtract others: with one sign throughout, a0 a1 would pile up in the sums of rows that are
+// all positive.
 #include "kernels/cpu/matrix/epilogue_vector.h"
 #include "kernels/cpu/matrix/tile.h"
 #include "kernels/cpu/paired/paired.h"

@@ -1,8 +1,7 @@
 // The innermost loop of the row-paired product, for AVX2: four or five rows by one panel. A turn is
 // eight steps of depth, and the input is [turn][row][step]. Each two steps are paired for one of
-// the panel's two vectors, left and right by turns, and plain for the other. Steps 0 to 3 add (a0 +
-// b1) (a1 + b0), and steps 4 to 7 subtract (a0 - b1) (a1 - b0): with one sign throughout, a0 a1
-// would pile up in the sums of rows that are all positive.
+// the panel's two vectors, left and right by turns, and plain for the other. Steps 0 to 3 add
+// (a0 + b1) (a1 + b0), and steps 4 to 7 subtract (a0 - b1) (a1 - b0).
 #pragma once
 
 #include "kernels/cpu/paired/fetcher.h"

@@ -1,8 +1,7 @@
 // The innermost loop of the row-paired product, for AVX-512: seven or eight rows by two panels. A
 // turn is sixteen steps of depth, and the input is [turn][row][step]. The first ten steps are five
 // pairs, and each runs beside one of the other six, which are plain. Pairs add
-// (a0 + b1) (a1 + b0) and subtract (a0 - b1) (a1 - b0) by turns: with one sign throughout, a0 a1
-// would pile up in the sums of rows that are all positive.
+// (a0 + b1) (a1 + b0) and subtract (a0 - b1) (a1 - b0) by turns.
 #pragma once
 
 #include "kernels/cpu/matrix/tile.h"

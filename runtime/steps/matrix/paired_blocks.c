@@ -136,7 +136,8 @@ const PairedKernels *paired_plan(const BlockProblem *problem, int64_t depth, con
   int64_t most_rows =
       min_int(problem->most_rows ? problem->most_rows : INT64_MAX, PAIRED_MOST_ROWS);
   int64_t rows = min_int(problem->rows, most_rows);
-  double time = family.strassen && depth % PAIRED_DEPTH == 0 && rows >= PAIRED_ROWS
+  double time = family.strassen && depth % family.strassen->depth_unit == 0 &&
+                        rows >= family.strassen->row_unit
                     ? strassen_time(family.strassen, rows, problem->columns, depth)
                     : INFINITY;
   double row_time = row_paired_time(family.rows, rows, problem->columns, problem->depth);
